@@ -1,0 +1,34 @@
+# Each target does all its own set-up. The first run downloads; later runs use the caches.
+
+UV := $(shell command -v uv || echo .bootstrap/bin/uv)
+
+.PHONY: install demo test check bundle
+
+install: .venv/.installed
+
+demo: install
+	@exec .venv/bin/memesift demo
+
+test: install
+	.venv/bin/python -m tests.prepare
+	.venv/bin/pytest
+
+check: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+DATA ?= ../shared/data
+bundle: install
+	.venv/bin/memesift train --data $(DATA) --out model_store/memesift_models/default_bundle
+
+.venv/.installed: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --all-extras --compile-bytecode
+	touch $@
+
+.bootstrap/bin/uv:
+	python3 -m pip install --target .bootstrap uv || \
+	{ curl -fL https://astral.sh/uv/install.sh || wget -O- https://astral.sh/uv/install.sh; } | \
+	UV_UNMANAGED_INSTALL=.bootstrap/bin sh
+	@test -x $@ || { echo "Could not get uv. Install pip, curl or wget first." >&2; exit 1; }
