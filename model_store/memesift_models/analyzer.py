@@ -1,0 +1,75 @@
+"""Analyze in this process. `scan` and the TorchServe handler both run this."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memesift_models.analysis import Analyses, Subject
+from memesift_models.bundle import Bundle
+from memesift_models.manifest import Manifest
+from memesift_models.runtimes.runtime import Runtime
+from memesift_models.tokens import Windows
+
+
+class LocalAnalyzer:
+    """Scores each frame of a subject with each window of its words.
+
+    The worst pair decides a risk, and a label is the mean over the pairs.
+    """
+
+    def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
+        self._manifest = bundle.manifest
+        self._runtime = runtime
+        self._windows = Windows(bundle.manifest.encoders)
+        heads = bundle.manifest.heads
+        self._is_risk = np.repeat([head.is_risk for head in heads], [head.width for head in heads])
+
+    def describe(self) -> Manifest:
+        return self._manifest
+
+    def analyze(self, subjects: Sequence[Subject]) -> Analyses:
+        runtime = self._runtime
+        wait_for_frames = runtime.start_pictures([f for each in subjects for f in each.frames])
+        windows = self._windows([subject.words for subject in subjects])
+        wait_for_windows = runtime.start_texts([window for each in windows for window in each])
+
+        has_frames = np.array([len(subject.frames) for subject in subjects])
+        frame_counts = np.maximum(has_frames, 1)
+        window_counts = np.array([len(each) for each in windows])
+        pair_counts = frame_counts * window_counts
+        owner = np.repeat(np.arange(len(subjects)), pair_counts)
+        nth_frame, nth_window = np.divmod(
+            np.arange(len(owner)) - _starts(pair_counts)[owner], window_counts[owner]
+        )
+
+        seen = wait_for_frames()
+        frames = np.zeros((frame_counts.sum(), seen.shape[1]), np.float32)
+        frames[np.repeat(has_frames > 0, frame_counts)] = seen
+        texts = wait_for_windows()
+        scores = runtime.heads(
+            frames[_starts(frame_counts)[owner] + nth_frame],
+            texts[_starts(window_counts)[owner] + nth_window],
+        )
+
+        pictures = _means(frames, frame_counts)
+        pictures /= np.linalg.norm(pictures, axis=1, keepdims=True).clip(min=1e-9)
+        worst = np.maximum.reduceat(scores, _starts(pair_counts))
+        return Analyses(
+            self._manifest.version,
+            pictures,
+            _means(texts, window_counts),
+            np.where(self._is_risk, worst, _means(scores, pair_counts)),
+        )
+
+
+def _starts(counts: np.ndarray) -> np.ndarray:
+    return np.cumsum(counts) - counts
+
+
+def _means(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of each run of rows. Most runs are one row, which `reduceat` is slow at."""
+    starts = _starts(counts)
+    means = rows[starts]
+    for run in np.flatnonzero(counts > 1):
+        means[run] = rows[starts[run] : starts[run] + counts[run]].mean(0)
+    return means

@@ -1,0 +1,72 @@
+"""Find lines of text with RapidOCR's detector, at the least resolution that shows them."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rapidocr
+from rapidocr.ch_ppocr_det.utils import DBPostProcess
+
+from memesift_models.runtimes.hardware import Precision
+from memesift_models.runtimes.session import open_session
+
+MODELS = Path(rapidocr.__file__).parent / "models"
+MAX_LINES = 1_500
+
+_AREA = 512 * 512
+_LEAST_SCALE = 0.5
+_SMALL_LINE = 11
+_TILE, _OVERLAP = 1024, 128
+_STEP = 32
+
+
+class Detector:
+    def __init__(self, precision: Precision) -> None:
+        self._session = open_session(MODELS / "PP-OCRv6_det_small.onnx", precision)
+        self._boxes = DBPostProcess(
+            thresh=0.3, box_thresh=0.5, max_candidates=20_000, unclip_ratio=2, use_dilation=True
+        )
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """Quadrilaterals, shaped (n, 4, 2), in the picture's own pixels."""
+        height, width = pixels.shape[:2]
+        scale = min(1, max(_LEAST_SCALE, math.sqrt(_AREA / (height * width))))
+        boxes = self._find(pixels, scale)
+        if scale < 0.8 and (line_sizes(boxes)[1] * scale < _SMALL_LINE).any():
+            return self._find(pixels, 1)
+        return boxes
+
+    def _find(self, pixels: np.ndarray, scale: float) -> np.ndarray:
+        height, width = (max(1, round(side * scale / _STEP)) * _STEP for side in pixels.shape[:2])
+        scaled = resize(pixels, width, height)
+        # Tiles bound the memory. Their maps are joined before boxes are drawn, so no line is cut.
+        text_map = np.empty((height, width), np.float32)
+        for rows, skip_y in _tiles(height):
+            for columns, skip_x in _tiles(width):
+                tile_map = self._session(as_input(scaled[rows, columns]))[0][0, 0]
+                text_map[rows, columns][skip_y:, skip_x:] = tile_map[skip_y:, skip_x:]
+        boxes, _ = self._boxes(text_map[None, None], pixels.shape[:2])
+        return boxes.reshape(-1, 4, 2)
+
+
+def line_sizes(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each box's longer side and its shorter."""
+    sides = np.linalg.norm(boxes[:, [1, 3]] - boxes[:, :1], axis=2)
+    return sides.max(1), sides.min(1)
+
+
+def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+    method = cv2.INTER_AREA if pixels.shape[0] > 1.5 * height else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (width, height), interpolation=method)
+
+
+def as_input(pixels: np.ndarray) -> np.ndarray:
+    """RGB bytes as both of RapidOCR's models take them: BGR planes from -1 to 1."""
+    return cv2.dnn.blobFromImage(pixels, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
+
+
+def _tiles(length: int) -> list[tuple[slice, int]]:
+    """Overlapping spans, each with how much of its start the one before saw better."""
+    starts = range(0, max(1, length - _OVERLAP), _TILE - _OVERLAP)
+    return [(slice(start, start + _TILE), _OVERLAP // 2 if start else 0) for start in starts]

@@ -1,0 +1,45 @@
+"""Run a bundle's exported graphs on a CPU, one item to a thread."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from memesift_models.bundle import Bundle
+from memesift_models.manifest import Encoders
+from memesift_models.runtimes.graphs import picture_graph, trained_graphs
+from memesift_models.runtimes.hardware import Precision
+from memesift_models.runtimes.runtime import Pending
+from memesift_models.runtimes.session import open_session
+from memesift_models.tokens import pad
+
+
+class CpuPictures:
+    """The picture tower alone, which training runs before there is a bundle."""
+
+    def __init__(self, encoders: Encoders, precision: Precision, threads: int) -> None:
+        graph, self._width = picture_graph(encoders, precision)
+        self._picture = open_session(graph, precision, threads)
+        self._threads = ThreadPoolExecutor(threads)
+
+    def start_pictures(self, frames: Sequence[np.ndarray]) -> Pending:
+        if not len(frames):
+            return lambda: np.empty((0, self._width), np.float32)
+        return _gather([self._threads.submit(self._picture, frame[None]) for frame in frames])
+
+
+class CpuRuntime(CpuPictures):
+    def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
+        super().__init__(bundle.manifest.encoders, precision, threads)
+        # These two cost little, so they keep full precision.
+        self._text, self._heads = (open_session(graph, "fp32") for graph in trained_graphs(bundle))
+
+    def start_texts(self, windows: Sequence[list[int]]) -> Pending:
+        return _gather([self._threads.submit(self._text, *pad([window])) for window in windows])
+
+    def heads(self, pictures: np.ndarray, texts: np.ndarray) -> np.ndarray:
+        return self._heads(pictures, texts)[0]
+
+
+def _gather(calls: list[Future[list[np.ndarray]]]) -> Pending:
+    return lambda: np.concatenate([call.result()[0] for call in calls])

@@ -1,0 +1,34 @@
+"""Choose the runtime for this machine."""
+
+from pathlib import Path
+
+from memesift_models.bundle import Bundle
+from memesift_models.errors import UserError
+from memesift_models.runtimes.hardware import Device, Precision
+from memesift_models.runtimes.runtime import Runtime
+
+
+def uses_cuda(device: Device) -> bool:
+    """Importing torch takes seconds, so it is asked only where NVIDIA's driver is present."""
+    driver_files = ("/dev/nvidiactl", "/dev/dxg")
+    if device == "cpu" or (device == "auto" and not any(Path(f).exists() for f in driver_files)):
+        return False
+    import torch
+
+    if device == "cuda" and not torch.cuda.is_available():
+        raise UserError("The device is set to cuda, but PyTorch finds no GPU.")
+    return torch.cuda.is_available()
+
+
+def open_runtime(
+    bundle: Bundle, device: Device, precision: Precision, threads: int, gpu: int = 0
+) -> Runtime:
+    """Blocks while encoders are downloaded and exported, the first time."""
+    if uses_cuda(device):
+        from memesift_models.network import Network
+        from memesift_models.runtimes.cuda import CudaRuntime
+
+        return CudaRuntime(Network.trained(bundle), gpu)
+    from memesift_models.runtimes.cpu import CpuRuntime
+
+    return CpuRuntime(bundle, precision, threads)

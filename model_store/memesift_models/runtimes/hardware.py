@@ -1,0 +1,26 @@
+"""What this machine can compute with."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+Device = Literal["auto", "cpu", "cuda"]
+Precision = Literal["bf16", "int8", "fp32"]
+
+
+def cores() -> int:
+    """The cores that this process may use, by its affinity and its container's quota."""
+    count = len(os.sched_getaffinity(0))
+    quota_file = Path("/sys/fs/cgroup/cpu.max")
+    if quota_file.exists():
+        quota, period = quota_file.read_text().split()
+        if quota != "max":
+            count = min(count, -(-int(quota) // int(period)))
+    return count
+
+
+@cache
+def fastest_precision() -> Precision:
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    return "bf16" if flags & {"avx512_bf16", "amx_bf16"} else "int8"

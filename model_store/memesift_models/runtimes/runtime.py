@@ -1,0 +1,19 @@
+"""What a runtime promises."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+Pending = Callable[[], np.ndarray]
+
+
+class Runtime(Protocol):
+    """`start_` methods return at once. Calling what they return blocks for the vectors."""
+
+    def start_pictures(self, frames: Sequence[np.ndarray]) -> Pending:
+        """There may be no frames."""
+
+    def start_texts(self, windows: Sequence[list[int]]) -> Pending: ...
+
+    def heads(self, pictures: np.ndarray, texts: np.ndarray) -> np.ndarray: ...
