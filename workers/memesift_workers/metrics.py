@@ -1,0 +1,31 @@
+"""Every metric, declared once."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+STEPS = ("fetch", "lookup", "decode", "ocr", "models", "group", "policy", "store")
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+MESSAGES = Counter("memesift_messages", "Messages taken from the incoming topic and settled.")
+VERDICTS = Counter("memesift_verdicts", "New revisions stored.", ["status", "action"])
+REJECTIONS = Counter("memesift_rejections", "Messages that became dead letters.", ["code"])
+PICTURES = Counter(
+    "memesift_pictures", "Pictures judged, by whether their bytes were seen before.", ["seen"]
+)
+PUBLISHED = Counter("memesift_published", "Records that the relay has published.", ["topic"])
+OUTAGES = Counter("memesift_outage_retries", "Batches tried again because a server was away.")
+STEP_SECONDS = Histogram(
+    "memesift_step_seconds",
+    "Time in a step: for each picture in `decode` and `ocr`, for each call in the others.",
+    ["step"],
+    buckets=_SECONDS,
+)
+LAG = Gauge("memesift_consumer_lag", "Messages that the consumer group has not yet committed.")
+OLDEST_UNJUDGED = Gauge("memesift_oldest_unjudged_seconds", "Age of the oldest of those, or 0.")
+OUTBOX_AGE = Gauge("memesift_outbox_age_seconds", "Age of the oldest unpublished record, or 0.")
+READY = Gauge("memesift_worker_ready", "1 once this worker has joined the consumer group.")
+
+# A series that appears only with its first event hides that event from `rate`.
+for _step in STEPS:
+    STEP_SECONDS.labels(_step)
+for _action in ("allow", "review", "remove"):
+    VERDICTS.labels("ok", _action)

@@ -1,0 +1,120 @@
+"""Decode and read pictures in processes that can be killed."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cache
+from importlib.metadata import version
+
+from pebble import ProcessExpired, ProcessPool
+
+from memesift_models.errors import Outage, Rejected, UserError
+from memesift_models.look import Sight, look
+from memesift_models.ocr.reader import Reader
+from memesift_models.runtimes.hardware import Precision
+from memesift_workers.settings import Settings
+
+SECONDS = 60
+# Raise it when a change to decoding or OCR outdates stored captions.
+_REVISION = 1
+
+
+class Readers:
+    """Starts loading at once, in the background."""
+
+    def __init__(self, settings: Settings) -> None:
+        engine = f"rapidocr-{version('rapidocr')}" if settings.reader == "rapidocr" else "google"
+        self.name = f"{engine}/{_REVISION}"
+        self._choice = (settings.reader, settings.precision, settings.google_endpoint)
+        context = multiprocessing.get_context("spawn")
+        self._pool = ProcessPool(settings.threads, initializer=_follow_parent, context=context)
+        self._loading = [
+            self._pool.schedule(_load, [self._choice]) for _ in range(settings.threads)
+        ]
+
+    def wait_until_loaded(self) -> None:
+        """Raises `UserError` where the reader cannot be set up."""
+        for loading in self._loading:
+            loading.result()
+
+    def look_at(
+        self, pictures: Mapping[str, bytes], side: int
+    ) -> Iterator[dict[str, Sight | Rejected]]:
+        """Yield results as they come, while the rest are still being read. Raises `Outage`."""
+
+        def start(key: str) -> Future[Sight]:
+            return self._pool.schedule(_look, [self._choice, pictures[key], side], timeout=SECONDS)
+
+        running = {start(key): key for key in pictures}
+        crashed: set[str] = set()
+        try:
+            while running:
+                results: dict[str, Sight | Rejected] = {}
+                for task in wait(running, return_when=FIRST_COMPLETED).done:
+                    key = running.pop(task)
+                    if isinstance(task.exception(), ProcessExpired) and key not in crashed:
+                        crashed.add(key)  # something else may have killed the process
+                        running[start(key)] = key
+                    else:
+                        results[key] = _outcome(task)
+                yield results
+        finally:
+            for task in running:
+                task.cancel()
+
+    def close(self) -> None:
+        self._pool.stop()
+        self._pool.join()
+
+
+def _outcome(task: Future[Sight]) -> Sight | Rejected:
+    try:
+        return task.result()
+    except Rejected as rejection:
+        return rejection
+    except ProcessExpired:
+        return Rejected("reader_crashed", "The picture crashed the decoder or the reader twice.")
+    except TimeoutError:
+        return Rejected("timeout", f"Reading the picture took over {SECONDS} s.", retryable=True)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, however it does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _load(choice: tuple[str, Precision, str]) -> None:
+    _reader(*choice)
+
+
+def _look(choice: tuple[str, Precision, str], data: bytes, side: int) -> Sight:
+    reader = _reader(*choice)
+    try:
+        return look(data, reader, side)
+    except (Rejected, Outage):
+        raise
+    except Exception as error:  # one odd picture must not stop its partition
+        raise Rejected("ocr_failed", f"The reader failed on the picture: {error!r}") from None
+
+
+@cache
+def _reader(kind: str, precision: Precision, google_endpoint: str) -> Reader:
+    if kind == "rapidocr":
+        from memesift_models.ocr.rapid import RapidReader
+
+        return RapidReader(precision)
+    try:
+        from memesift_models.ocr.google import GoogleReader
+    except ImportError:
+        raise UserError("The google reader needs memesift's `google` extra installed.") from None
+    return GoogleReader(google_endpoint)

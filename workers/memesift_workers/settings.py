@@ -1,0 +1,106 @@
+"""Settings, from `MEMESIFT_*` variables first and then from one TOML file."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_data_path
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from memesift_models.bundle import DEFAULT_BUNDLE
+from memesift_models.errors import UserError, first_problem
+from memesift_models.runtimes.hardware import Device, Precision, cores, fastest_precision
+from memesift_models.toml_file import read_toml
+
+DEFAULT_POLICY = Path(__file__).parent / "default_policy.toml"
+_HTTP = r"^(https?://[^\s/]+/?)?$"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MEMESIFT_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(
+        default_factory=lambda: user_data_path("memesift"),
+        description="An installation's data, logs and ports. Default: `~/.local/share/memesift`.",
+    )
+    kafka: str = Field("", description="Your own Kafka, as `host:port`, with commas for several.")
+    database_url: str = Field(
+        "", description="Your own Postgres with pgvector 0.8 or later, in libpq form.", repr=False
+    )
+    torchserve_url: str = Field(
+        "", pattern=_HTTP, description="Your own `memesift serve`, as `http://host:port`."
+    )
+    policy: Path = Field(DEFAULT_POLICY, description="A policy file. Default: the shipped one.")
+    bundle: Path = Field(DEFAULT_BUNDLE, description="A bundle's folder. Default: the shipped one.")
+    reader: Literal["rapidocr", "google"] = Field(
+        "rapidocr", description="`rapidocr` (default), or `google` for Google Cloud Vision."
+    )
+    google_endpoint: str = Field(
+        "https://vision.googleapis.com",
+        pattern=_HTTP,
+        description="Cloud Vision's address, for a regional one. `http://` gets no credentials.",
+    )
+    image_url_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Hosts that `image_url` may name although they are private, with commas."
+    )
+    device: Device = Field("auto", description="`auto` (default), `cpu` or `cuda`.")
+    precision: Precision = Field(
+        default_factory=fastest_precision,
+        description="On a CPU: `bf16`, `int8` or `fp32`. Default: the fastest that it has.",
+    )
+    threads: int = Field(
+        default_factory=cores,
+        gt=0,
+        description="Pictures read, and pictures encoded, at once. Default: one for each core.",
+    )
+    metrics_host: str = Field("127.0.0.1", description="Where a worker serves metrics.")
+    metrics_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
+    serve_host: str = Field("127.0.0.1", description="Where `memesift serve` listens.")
+    serve_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
+
+    @field_validator("home", "policy", "bundle")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @field_validator("kafka")
+    @classmethod
+    def _brokers(cls, value: str) -> str:
+        brokers = [re.sub(r"^\w+://", "", each) for each in _split(value)]
+        if not all(re.fullmatch(r"[^\s/]+:\d+", broker) for broker in brokers):
+            raise ValueError("write each broker as host:port")
+        return ",".join(brokers)
+
+    @field_validator("image_url_hosts", mode="before")
+    @classmethod
+    def _hosts(cls, value: Any) -> Any:
+        return _split(value) if isinstance(value, str) else value
+
+    def environment(self) -> dict[str, str]:
+        """Variables that give another process these settings, from any working directory."""
+        values = self.model_dump(mode="json") | {"image_url_hosts": ",".join(self.image_url_hosts)}
+        return {f"MEMESIFT_{name.upper()}": str(value) for name, value in values.items()}
+
+
+def load_settings() -> Settings:
+    """The file is `MEMESIFT_CONFIG`, or else `memesift.toml` in the home if there is one."""
+    source = "MEMESIFT_* variables"
+    try:
+        settings = Settings()
+        named = os.environ.get("MEMESIFT_CONFIG")
+        file = Path(named) if named else settings.home / "memesift.toml"
+        if not named and not file.exists():
+            return settings
+        source = str(file)
+        values = {name.lower(): value for name, value in read_toml(file).items()}
+        for name in values.keys() & {"home", "policy", "bundle"}:
+            values[name] = file.parent / Path(str(values[name])).expanduser()
+        return Settings(**values | settings.model_dump(exclude_unset=True))
+    except ValidationError as error:
+        raise UserError(f"{source}: {first_problem(error)}") from None
+
+
+def _split(value: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", value)

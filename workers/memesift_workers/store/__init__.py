@@ -1,0 +1,1 @@
+"""Postgres, the only store. Every function here blocks."""

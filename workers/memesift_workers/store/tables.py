@@ -1,0 +1,120 @@
+"""The tables as the code uses them. The migrations create them, with their indexes and views."""
+
+from pgvector.sqlalchemy import HALFVEC
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+# The width of the families' index. Narrower vectors are padded with zeros.
+INDEXED_WIDTH = 768
+
+metadata = MetaData()
+_JSON = JSONB(none_as_null=True)
+_TIME = DateTime(timezone=True)
+
+
+def _serial() -> Column[int]:
+    return Column("id", BigInteger, primary_key=True)
+
+
+families = Table(
+    "families",
+    metadata,
+    _serial(),
+    Column("fingerprint", Text),
+    Column("vector", HALFVEC(INDEXED_WIDTH)),
+)
+
+copy_groups = Table(
+    "copy_groups",
+    metadata,
+    _serial(),
+    Column("family", BigInteger),
+    Column("caption_key", LargeBinary),
+    Column("vector", HALFVEC(INDEXED_WIDTH)),
+)
+
+analyses = Table(
+    "analyses",
+    metadata,
+    _serial(),
+    Column("image_sha256", Text),
+    Column("reader", Text),
+    Column("model_version", Text),
+    Column("caption", Text),
+    Column("unread", Boolean),
+    Column("partial", Boolean),
+    Column("labels", _JSON),
+    Column("risk", _JSON),
+    Column("fingerprint", Text),
+    Column("picture_vector", HALFVEC()),
+    Column("text_vector", HALFVEC()),
+    Column("copy_group", BigInteger),
+    Column("family", BigInteger),
+)
+
+items = Table(
+    "items",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),
+    Column("origin", Text),
+    Column("id", Text),
+    Column("revision", Integer),
+    Column("decided_at", _TIME),
+    Column("mark", _JSON),
+    Column("text", Text),
+    Column("analysis_id", BigInteger),
+    Column("open_reports", ARRAY(Text)),
+    Column("created_time", _TIME),
+    # From here on, the fields of a `Finding`.
+    *(Column(name, Text) for name in ("post_id", "author", "channel", "source", "status")),
+    *(Column(name, Text) for name in ("image_sha256", "caption", "action")),
+    *(Column(name, Text) for name in ("model_version", "policy_version")),
+    *(Column(name, _JSON) for name in ("created_at", "meta", "error", "labels", "risk", "reasons")),
+    *(Column(name, BigInteger) for name in ("copy_group", "family")),
+)
+
+reports = Table(
+    "reports",
+    metadata,
+    _serial(),
+    Column("item_key", LargeBinary),
+    Column("digest", Text),
+    Column("timestamp_ms", BigInteger),
+    Column("kind", Text),
+    Column("reason", Text),
+)
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    _serial(),
+    Column("item_key", LargeBinary),
+    Column("item_id", Text),
+    Column("topic", Text),
+    Column("partition", Integer),
+    Column("offset", BigInteger),
+    Column("timestamp_ms", BigInteger),
+    Column("key", LargeBinary),
+    Column("value", LargeBinary),
+    Column("error", _JSON),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    _serial(),
+    Column("topic", Text),
+    Column("key", Text),
+    Column("value", Text),
+    Column("created_at", _TIME),
+)

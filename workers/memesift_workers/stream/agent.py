@@ -1,0 +1,94 @@
+"""The Faust agent, in the one pattern that loses nothing.
+
+Faust's usual patterns acknowledge an event even when the agent raises. So values stay raw, one
+batch is in hand at a time, and it is acknowledged, in order, only after its commit. No exception
+leaves the loop: an outage is retried in place, and anything else ends the process.
+"""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import faust
+import stamina
+import structlog
+from faust.transport.drivers import aiokafka
+
+from memesift_models.errors import Outage
+from memesift_workers import metrics
+from memesift_workers.events import Record
+from memesift_workers.pipeline import BATCH
+from memesift_workers.topic_names import GROUP, INCOMING
+
+_GATHER_SECONDS = 0.05
+
+log = structlog.get_logger()
+
+
+def build_app(brokers: str, settle: Callable[[list[Record]], None], scratch: Path) -> faust.App:
+    """`settle` runs in a thread. It commits a batch or raises."""
+    app = faust.App(
+        GROUP,
+        broker=[f"kafka://{broker}" for broker in brokers.split(",")],
+        datadir=scratch,
+        web_enabled=False,
+        web_bind="127.0.0.1",
+        topic_disable_leader=True,
+        topic_allow_declare=False,
+        key_serializer="raw",
+        value_serializer="raw",
+        stream_buffer_maxsize=32,  # it counts messages, and these are pictures
+        stream_recovery_delay=0,
+        broker_commit_interval=1,
+        broker_session_timeout=10,
+        broker_heartbeat_interval=2,
+    )
+    app.transport.Consumer = _CommittedOnly  # type: ignore[misc]
+
+    @app.agent(app.topic(INCOMING, allow_empty=True), concurrency=1)
+    async def judge(stream: Any) -> None:
+        async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):
+            try:
+                await _until_settled(settle, [_record(event.message) for event in events])
+            except Exception:
+                log.exception("stopping; the batch will be delivered again")
+                os._exit(1)
+            for event in events:
+                await stream.ack(event)
+
+    @app.on_partitions_assigned.connect
+    async def joined(*_: Any, **__: Any) -> None:
+        metrics.READY.set(1)
+
+    return app
+
+
+async def _until_settled(settle: Callable[[list[Record]], None], records: list[Record]) -> None:
+    async for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=3):
+        with attempt:
+            if attempt.num > 1:
+                metrics.OUTAGES.inc()
+            await asyncio.to_thread(settle, records)
+
+
+def _record(message: Any) -> Record:
+    time_ms = round(message.timestamp * 1000)
+    return Record(
+        message.topic, message.partition, message.offset, time_ms, message.key, message.value
+    )
+
+
+class _CommittedOnlyThread(aiokafka.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"
+        return consumer
+
+
+class _CommittedOnly(aiokafka.Consumer):
+    """Faust has no setting for this, and would act on the messages of aborted transactions."""
+
+    def _new_consumer_thread(self) -> Any:
+        return _CommittedOnlyThread(self, loop=self.loop, beacon=self.beacon)

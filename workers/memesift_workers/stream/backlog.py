@@ -1,0 +1,86 @@
+"""Keep the gauges of waiting work up to date. One that cannot be measured reads NaN."""
+
+import math
+import time
+from contextlib import closing
+
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+
+from memesift_models.errors import Outage
+from memesift_workers import metrics
+from memesift_workers.store import outbox
+from memesift_workers.store.database import Database
+from memesift_workers.stream.topics import TIMEOUTS, as_outage, open_admin
+from memesift_workers.topic_names import GROUP, INCOMING
+
+_EVERY_SECONDS = 2
+
+
+def watch_outbox(database: Database) -> None:
+    while True:
+        try:
+            with database.begin() as connection:
+                metrics.OUTBOX_AGE.set(outbox.age(connection))
+        except Outage:
+            metrics.OUTBOX_AGE.set(math.nan)
+        time.sleep(_EVERY_SECONDS)
+
+
+def watch_lag(brokers: str) -> None:
+    while True:
+        try:
+            with (
+                as_outage(brokers),
+                closing(_open_consumer(brokers)) as consumer,
+                closing(open_admin(brokers)) as admin,
+            ):
+                while True:
+                    lag, age = _measure(admin, consumer)
+                    metrics.LAG.set(lag)
+                    metrics.OLDEST_UNJUDGED.set(age)
+                    time.sleep(_EVERY_SECONDS)
+        except Outage:
+            metrics.LAG.set(math.nan)
+            metrics.OLDEST_UNJUDGED.set(math.nan)
+            time.sleep(_EVERY_SECONDS)
+
+
+def _open_consumer(brokers: str) -> KafkaConsumer:
+    """In no group, so that it takes no partition from a worker and commits nothing."""
+    return KafkaConsumer(
+        bootstrap_servers=brokers.split(","),
+        isolation_level="read_committed",
+        auto_offset_reset="earliest",
+        max_partition_fetch_bytes=65_536,
+        fetch_max_wait_ms=100,
+        **TIMEOUTS,
+    )
+
+
+def _measure(admin: KafkaAdminClient, consumer: KafkaConsumer) -> tuple[int, float]:
+    partitions = [TopicPartition(INCOMING, n) for n in consumer.partitions_for_topic(INCOMING)]
+    committed = admin.list_group_offsets(GROUP)[GROUP]
+    first, end = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
+    lag, oldest = 0, time.time()
+    for partition in partitions:
+        start = max(first[partition], committed[partition].offset if partition in committed else 0)
+        if sent_at := _first_time(consumer, partition, start, end[partition]):
+            lag += end[partition] - start
+            oldest = min(oldest, sent_at)
+    return lag, time.time() - oldest if lag else 0
+
+
+def _first_time(
+    consumer: KafkaConsumer, partition: TopicPartition, start: int, end: int
+) -> float | None:
+    """None where the offsets hold no message, as after a transaction's closing marker."""
+    if start >= end:
+        return None
+    consumer.assign([partition])
+    consumer.seek(partition, start)
+    for _ in range(50):
+        for records in consumer.poll(200, max_records=1).values():
+            return records[0].timestamp / 1000
+        if consumer.position(partition) >= end:
+            return None
+    raise Outage("Kafka did not return the oldest message.")

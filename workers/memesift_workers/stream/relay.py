@@ -1,0 +1,59 @@
+"""Publish the outbox, in order. Every worker runs a relay, and they take turns."""
+
+import threading
+import time
+
+import structlog
+from kafka import KafkaProducer
+
+from memesift_models.errors import Outage
+from memesift_workers import metrics
+from memesift_workers.store import outbox
+from memesift_workers.store.database import Database
+from memesift_workers.stream.topics import as_outage, open_producer
+
+_POLL_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+class Relay:
+    def __init__(self, database: Database, brokers: str) -> None:
+        self._database = database
+        self._brokers = brokers
+        self._producer: KafkaProducer | None = None
+        self._wanted = threading.Event()
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    def run(self) -> None:
+        """Never returns. A record may be published twice, and is never dropped."""
+        while True:
+            self._wanted.clear()
+            try:
+                with self._database.begin() as connection:
+                    published = outbox.drain(connection, self._publish)
+            except Outage as outage:
+                log.warning("relay is waiting", cause=str(outage))
+                time.sleep(_POLL_SECONDS)
+                continue
+            if not published:
+                self._wanted.wait(_POLL_SECONDS)
+
+    def _publish(self, records: list[outbox.Record]) -> None:
+        with as_outage(self._brokers):
+            producer, self._producer = self._producer or open_producer(self._brokers), None
+            try:
+                receipts = [
+                    producer.send(topic, value.encode(), key.encode())
+                    for topic, key, value in records
+                ]
+                for receipt in receipts:
+                    receipt.get()
+            except BaseException:
+                producer.close(timeout=0)  # what it still holds must not overtake the retry
+                raise
+            self._producer = producer
+        for record in records:
+            metrics.PUBLISHED.labels(record.topic).inc()
