@@ -1,0 +1,1 @@
+"""Self-hosted streaming moderation for memes."""

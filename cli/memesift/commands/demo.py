@@ -1,0 +1,82 @@
+import json
+import shlex
+import time
+from contextlib import closing
+from typing import Any
+
+import httpx
+from kafka import KafkaConsumer, TopicPartition
+from rich import box
+from rich.table import Table
+from sqlalchemy import text
+
+from memesift import display
+from memesift.commands.up import run_stack
+from memesift.samples import draw_samples
+from memesift_local import probes
+from memesift_local.home import SERVERS, Home
+from memesift_models.errors import UserError
+from memesift_workers.settings import Settings, load_settings
+from memesift_workers.store.database import Database
+from memesift_workers.stream.send import send
+from memesift_workers.topic_names import INCOMING, VERDICTS
+
+_WAIT_SECONDS = 120
+_QUERY = "SELECT copy_group, size, flagged, caption FROM meme_groups ORDER BY size DESC, 1 LIMIT 3"
+_METRICS = ("memesift_messages_total", "memesift_verdicts_total", "memesift_rejections_total")
+
+
+def demo(then_exit: bool) -> None:
+    """Never on the user's own servers: the samples would land among real posts."""
+    given = load_settings()
+    own = dict.fromkeys(SERVERS.values(), "") | {"metrics_port": 0, "serve_port": 0}
+    home = Home(given.model_copy(update=own | {"home": Home(given).path / "demo"}))
+
+    def show() -> bool:
+        _show_results(home)
+        if not then_exit:
+            variable = f"MEMESIFT_HOME={shlex.quote(str(home.path))}"
+            print(f"Send your own from another terminal:\n  {variable} memesift send PATH")
+        return not then_exit
+
+    run_stack(home, show)
+
+
+def _show_results(home: Home) -> None:
+    settings, console = home.settings, display.console()
+    folder = home.folder("samples")
+    files = [str(file) for file in draw_samples(folder)]
+    console.print(f"\nSending {len(files)} samples from {folder} to {INCOMING}.")
+    verdicts = _round_trip(settings, files)
+    console.print(f"\nVerdicts on {VERDICTS}", style="bold")
+    console.print(display.verdict_table([verdicts[file] for file in files], f"{folder}/"))
+
+    console.print(f"Rows in Postgres: {_QUERY}", style="bold")
+    with closing(Database(settings.database_url)) as database, database.begin() as connection:
+        rows = connection.execute(text(_QUERY))
+        table = Table(*rows.keys(), box=box.SIMPLE_HEAD, pad_edge=False)
+        for row in rows:
+            table.add_row(*(display.plain(str(value)) for value in row))
+    console.print(table)
+
+    url = probes.metrics_url(settings)
+    console.print(f"Metrics at {url}\n", style="bold")
+    lines = httpx.get(url, trust_env=False).text.splitlines()
+    console.print("".join(f" {line}\n" for line in lines if line.startswith(_METRICS)))
+
+
+def _round_trip(settings: Settings, files: list[str]) -> dict[str, dict[str, Any]]:
+    verdicts: dict[str, dict[str, Any]] = {}
+    with closing(KafkaConsumer(bootstrap_servers=settings.kafka)) as consumer:
+        partitions = [TopicPartition(VERDICTS, n) for n in consumer.partitions_for_topic(VERDICTS)]
+        consumer.assign(partitions)
+        for partition, offset in consumer.end_offsets(partitions).items():
+            consumer.seek(partition, offset)
+        list(send(settings.kafka, files))
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while not verdicts.keys() >= set(files):
+            if time.monotonic() > deadline:
+                raise UserError(f"Verdicts did not arrive. See {settings.home}/logs/worker.log.")
+            for records in consumer.poll(200).values():
+                verdicts |= {record.key.decode(): json.loads(record.value) for record in records}
+    return verdicts

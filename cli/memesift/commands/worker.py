@@ -1,0 +1,13 @@
+from memesift_local import status
+from memesift_local.home import is_free
+from memesift_workers.settings import load_settings
+from memesift_workers.stream.worker import run_worker
+
+
+def work() -> None:
+    given = load_settings()
+    settings = status.joined(given).settings
+    if not given.metrics_port and not is_free(settings.metrics_port):
+        # Another worker has the home's port. This one takes any, and logs which.
+        settings = settings.model_copy(update={"metrics_port": 0})
+    run_worker(settings)

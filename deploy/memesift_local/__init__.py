@@ -1,0 +1,1 @@
+"""Start the servers on one machine."""

@@ -1,0 +1,76 @@
+"""Download the servers into the cache, once, showing progress."""
+
+import asyncio
+import hashlib
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import stamina
+from platformdirs import site_cache_path
+from rich.console import Console
+from rich.progress import track
+
+from memesift_models.cache import cached
+from memesift_models.errors import UserError
+
+_MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
+# org.apache.kafka:kafka_2.13 and slf4j-simple, with all that Maven resolves for them.
+_KAFKA_JARS = Path(__file__).with_name("kafka_jars.sha256")
+
+
+def java() -> Path:
+    return _conda("java-21", ["openjdk 21.*"]) / "lib/jvm/bin/java"
+
+
+def postgres_bin() -> Path:
+    """Postgres will not run as root, and its user cannot reach root's own cache."""
+    cache = site_cache_path("memesift") if os.geteuid() == 0 else None
+    mask = os.umask(0o022)
+    try:
+        return _conda("postgres-18", ["postgresql 18.*", "pgvector >=0.8"], cache) / "bin"
+    finally:
+        os.umask(mask)
+
+
+def kafka_jars() -> Path:
+    listing = _KAFKA_JARS.read_text()
+    jars = [line.split() for line in listing.splitlines()]
+
+    def download(folder: Path) -> None:
+        client = httpx.Client(base_url=_MAVEN_CENTRAL, follow_redirects=True, timeout=60)
+        with client, ThreadPoolExecutor(4) as threads:
+            done = threads.map(lambda jar: _download_jar(client, folder, *jar), jars)
+            try:
+                list(track(done, "Downloading Kafka", len(jars), console=Console(stderr=True)))
+            except httpx.HTTPError as error:
+                raise UserError(f"Cannot download Kafka from Maven Central: {error}") from None
+
+    return cached(f"servers/kafka-{hashlib.sha256(listing.encode()).hexdigest()[:12]}", download)
+
+
+def _download_jar(client: httpx.Client, folder: Path, sha256: str, path: str) -> None:
+    for attempt in stamina.retry_context(httpx.HTTPError, attempts=4, timeout=None):
+        with attempt:
+            content = client.get(path).raise_for_status().content
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise UserError(f"The download of {path} does not match its checksum.")
+    (folder / Path(path).name).write_bytes(content)
+
+
+def _conda(name: str, specs: Sequence[str], cache: Path | None = None) -> Path:
+    async def install(prefix: Path) -> None:
+        import rattler
+
+        print(f"Downloading {name} from conda-forge...", file=sys.stderr)
+        try:
+            machine = rattler.VirtualPackage.detect()
+            records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
+            await rattler.install(records, prefix, cache_dir=prefix.parent / "packages")
+        except Exception as error:  # rattler's errors share no base class
+            raise UserError(f"Cannot install {name} from conda-forge: {error}") from None
+
+    return cached(f"servers/{name}", lambda prefix: asyncio.run(install(prefix)), cache)

@@ -1,0 +1,66 @@
+"""Ask each part of the stack whether it is working. Each probe blocks for seconds at most."""
+
+import socket
+import struct
+
+import httpx
+import psycopg2
+
+from memesift_local.home import reachable
+from memesift_models.client import TorchServeAnalyzer
+from memesift_models.errors import Outage
+from memesift_workers.settings import Settings
+
+_SECONDS = 5
+# ApiVersions, which a broker answers before any login.
+_KAFKA_HELLO = struct.pack(">ihhih", 10, 18, 0, 1, -1)
+
+
+def check(part: str, settings: Settings) -> bool:
+    match part:
+        case "postgres":
+            return postgres(settings.database_url)
+        case "kafka":
+            return any(map(_kafka, settings.kafka.split(",")))
+        case "torchserve":
+            return _torchserve(settings.torchserve_url)
+    return _worker(metrics_url(settings))
+
+
+def metrics_url(settings: Settings) -> str:
+    return f"http://{reachable(settings.metrics_host)}:{settings.metrics_port}/metrics"
+
+
+def postgres(url: str) -> bool:
+    try:
+        psycopg2.connect(url, connect_timeout=_SECONDS).close()
+    except psycopg2.Error:
+        return False
+    return True
+
+
+def _kafka(broker: str) -> bool:
+    host, _, port = broker.rpartition(":")
+    try:
+        with socket.create_connection((host.strip("[]"), int(port)), _SECONDS) as connection:
+            connection.sendall(_KAFKA_HELLO)
+            return bool(connection.recv(4))
+    except OSError:
+        return False
+
+
+def _torchserve(url: str) -> bool:
+    """Through the handler: TorchServe calls itself healthy before a model has loaded."""
+    try:
+        TorchServeAnalyzer(url, _SECONDS).describe()
+    except Outage:
+        return False
+    return True
+
+
+def _worker(url: str) -> bool:
+    try:
+        with httpx.Client(timeout=_SECONDS, trust_env=False, verify=False) as client:
+            return "\nmemesift_worker_ready 1" in client.get(url).text
+    except httpx.HTTPError:
+        return False

@@ -1,0 +1,77 @@
+"""What `up` is running in a home, as any other process sees it."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from memesift_local import probes
+from memesift_local.home import PORTS, Home
+from memesift_workers.settings import Settings
+
+_FILE = "running.json"
+_ADDRESSES = {"kafka", "database_url", "torchserve_url"} | {
+    f"{part}_{what}" for part in ("metrics", "serve") for what in ("host", "port")
+}
+
+
+def announce(home: Home, supervisor: psutil.Process) -> None:
+    given = home.given.model_dump(include=_ADDRESSES, exclude_unset=True)
+    running = {"pid": supervisor.pid, "started": supervisor.create_time(), "addresses": given}
+    home.write_secret(_FILE, json.dumps(running))
+
+
+def joined(given: Settings) -> Home:
+    """The home, with the addresses that its running `up` was given where `given` has none."""
+    home = Home(given)
+    if running := _running(home):
+        addresses = running[1].items()
+        adopted = {name: value for name, value in addresses if name not in given.model_fields_set}
+        return Home(given.model_copy(update=adopted))
+    return home
+
+
+def is_up(home: Home) -> bool:
+    return _running(home) is not None
+
+
+def processes(home: Home) -> dict[str, psutil.Process]:
+    """The main process of each supervised part that is alive."""
+    found = {}
+    if running := _running(home):
+        with suppress(psutil.Error):
+            for child in running[0].children():
+                with suppress(psutil.Error, KeyError):
+                    found[child.environ()["SUPERVISOR_PROCESS_NAME"]] = child
+    return found
+
+
+def status(home: Home) -> dict[str, Any]:
+    settings = home.settings
+    with ThreadPoolExecutor(len(PORTS)) as threads:
+        answers = threads.map(lambda part: probes.check(part, settings), PORTS)
+    working = dict(zip(PORTS, answers, strict=True))
+    pids = {part: process.pid for part, process in processes(home).items()}
+    return {
+        "ready": all(working.values()),
+        "kafka": settings.kafka,
+        "database_url": settings.database_url,
+        "metrics_url": probes.metrics_url(settings),
+        "console_url": None,
+        "worker_pids": [pid for part, pid in pids.items() if part == "worker"],
+        "torchserve_url": settings.torchserve_url,
+        "home": str(home.path),
+        "parts": {part: {"working": ok, "pid": pids.get(part)} for part, ok in working.items()},
+    }
+
+
+def _running(home: Home) -> tuple[psutil.Process, dict[str, Any]] | None:
+    with suppress(FileNotFoundError, psutil.Error):
+        running = json.loads((home.path / _FILE).read_bytes())
+        supervisor = psutil.Process(running["pid"])
+        same = abs(supervisor.create_time() - running["started"]) < 30
+        if same and supervisor.status() != psutil.STATUS_ZOMBIE:
+            return supervisor, running["addresses"]
+    return None

@@ -1,0 +1,105 @@
+"""TorchServe, serving one bundle through our handler."""
+
+import json
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from memesift_local.command import Command
+from memesift_local.home import LOOPBACK, Home
+from memesift_local.java import java_command, write_properties
+from memesift_models.bundle import Bundle
+from memesift_models.runtimes.device import uses_cuda
+from memesift_models.runtimes.graphs import picture_graph, trained_graphs
+from memesift_models.tokens import Windows
+from memesift_models.wire import MAX_REQUEST_BYTES, MODEL_NAME
+from memesift_workers.settings import Settings
+
+_LOG_CONFIG = Path(__file__).with_name("torchserve_log4j2.xml")
+
+
+def prepare_models(settings: Settings) -> int:
+    """Download and export where the user sees the progress. Returns the number of GPUs."""
+    bundle = Bundle.open(settings.bundle)
+    Windows(bundle.manifest.encoders)
+    if uses_cuda(settings.device):
+        import torch
+
+        from memesift_models.network import Network
+
+        Network.trained(bundle)
+        return torch.cuda.device_count()
+    picture_graph(bundle.manifest.encoders, settings.precision)
+    trained_graphs(bundle)
+    return 0
+
+
+def command(home: Home) -> Command:
+    """Java itself, as TorchServe's launcher passes on no signals. Use `become` to run it."""
+    settings, ports = home.settings, home.ports
+    gpus = prepare_models(settings)
+    shutil.rmtree(home.path / "torchserve", ignore_errors=True)
+    folder = home.folder("torchserve")
+    (folder / "tmp").mkdir()
+    _write_model(folder / "store" / MODEL_NAME, settings, gpus)
+    write_properties(
+        folder / "config.properties",
+        {
+            "inference_address": f"http://{settings.serve_host}:{ports['serve']}",
+            "management_address": f"http://{LOOPBACK}:{ports['serve_admin']}",
+            "metrics_address": f"http://{LOOPBACK}:{ports['serve_metrics']}",
+            "grpc_inference_address": LOOPBACK,
+            "grpc_inference_port": ports["serve_grpc"],
+            "grpc_management_address": LOOPBACK,
+            "grpc_management_port": ports["serve_grpc_admin"],
+            # Its keys expire hourly and change at each start. Instead, it can load nothing else.
+            "disable_token_authorization": "true",
+            "enable_model_api": "false",
+            "allowed_urls": "none",
+            "load_models": f"{MODEL_NAME}={MODEL_NAME}",
+            "number_of_gpu": gpus,
+            "max_request_size": MAX_REQUEST_BYTES,
+            "max_response_size": MAX_REQUEST_BYTES,
+            "job_queue_size": 1_000,
+            "metrics_mode": "prometheus",
+            "disable_system_metrics": "true",
+        },
+    )
+    package = Path(find_spec("ts").origin).parent  # type: ignore[union-attr, arg-type]
+    # Its sockets live here, and the home's own path may be too long for a socket's.
+    scratch = f"/proc/{os.getpid()}/cwd/tmp"
+    arguments = [
+        *java_command("768m", package / "frontend"),
+        f"-Dmodel_server_home={package.parent}",
+        f"-Djava.io.tmpdir={scratch}",
+        f"-Dlog4j.configurationFile={_LOG_CONFIG}",
+        *("org.pytorch.serve.ModelServer", "--python", sys.executable, "-ncs"),
+        *("-f", "config.properties", "-s", "store"),
+    ]
+    return Command(arguments, folder)
+
+
+def _write_model(folder: Path, settings: Settings, gpus: int) -> None:
+    (folder / "MAR-INF").mkdir(parents=True)
+    model = {
+        "modelName": MODEL_NAME,
+        "modelVersion": "1",
+        "handler": "memesift_models.handler",
+        "configFile": "config.yaml",
+    }
+    (folder / "MAR-INF/MANIFEST.json").write_text(json.dumps({"runtime": "python", "model": model}))
+    config = {
+        # On a CPU, one process with a thread for each core shares one copy of the weights.
+        "minWorkers": gpus or 1,
+        "maxWorkers": gpus or 1,
+        "deviceType": "gpu" if gpus else "cpu",
+        "batchSize": 32,
+        "maxBatchDelay": 2,
+        "startupTimeout": 300,
+        "handler": settings.model_dump(
+            mode="json", include={"bundle", "device", "precision", "threads"}
+        ),
+    }
+    (folder / "config.yaml").write_text(json.dumps(config))
