@@ -40,7 +40,7 @@ class Encoders(_Frozen):
 
 
 class Thresholds(_Frozen):
-    """The least cosine between picture vectors in one copy group, and in one family."""
+    """The least cosine between a copy group's picture vectors, and between a family's sketches."""
 
     copy_group: float
     family: float

@@ -31,6 +31,10 @@ def fit(head: HeadRecipe, vectors: np.ndarray, labels: np.ndarray) -> tuple[np.n
     return weight, bias
 
 
+def can_fold(labels: np.ndarray, groups: np.ndarray) -> bool:
+    return all(len(set(groups[labels == label])) >= _FOLDS for label in set(labels))
+
+
 def out_of_fold(
     head: HeadRecipe, vectors: np.ndarray, labels: np.ndarray, groups: np.ndarray, seed: int
 ) -> np.ndarray:

@@ -52,7 +52,10 @@ def train(recipe: Recipe, data: Path, out: Path, device: str, precision: Precisi
         both = np.hstack([seen, np.stack([words[each.text] for each in own])])
         labels = np.array([each.label for each in own])
         groups = probe.copy_groups(seen, [each.text for each in own])
-        scores |= _scores(head, own, probe.out_of_fold(head, both, labels, groups, recipe.seed))
+        if probe.can_fold(labels, groups):
+            scores |= _scores(head, own, probe.out_of_fold(head, both, labels, groups, recipe.seed))
+        else:
+            print(f"`{head.name}` is not scored: too few of its memes differ from each other.")
         for name, values in zip(_weight_names(head), probe.fit(head, both, labels), strict=True):
             weights[name] = torch.tensor(values, dtype=torch.float32).contiguous()
     return _write(recipe, weights, scores, out)

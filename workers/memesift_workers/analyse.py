@@ -6,6 +6,7 @@ from memesift_models.analysis import Analyses, Analyzer, Subject, name_scores
 from memesift_models.errors import Outage, Rejected
 from memesift_models.look import Sight
 from memesift_models.manifest import Manifest
+from memesift_models.sketch import sketch
 from memesift_workers import metrics
 from memesift_workers.events import clean
 from memesift_workers.readers import Readers
@@ -67,7 +68,7 @@ def _run_models(
             partial=sight.partial,
             labels=labels,
             risk=risk,
-            blank=sight.blank,
+            sketch=None if sight.blank else sketch(sight.frames[0]),
             picture_vector=result.picture_vectors[row],
             text_vector=result.text_vectors[row],
         )

@@ -5,16 +5,23 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from memesift_models.errors import Rejected
+import stamina
+
+from memesift_models.errors import Outage, Rejected
 from memesift_workers.events import MAX_PICTURE_BYTES, Event, Record, parse
 from memesift_workers.files import is_address, read_value
 from memesift_workers.pipeline import BATCH, Pipeline
 from memesift_workers.verdict import Verdict
 
+OUTAGE_SECONDS = 70
+
 
 def scan(pipeline: Pipeline, sources: Sequence[str]) -> Iterator[Verdict]:
+    """Waits out a short outage, such as a spent quota, and raises `Outage` for a longer one."""
+    run = stamina.retry(on=Outage, attempts=None, timeout=OUTAGE_SECONDS)(pipeline.run)
     for start in range(0, len(sources), BATCH):
-        yield from pipeline.run([_event(each) for each in sources[start : start + BATCH]], "scan")
+        events = [_event(source) for source in sources[start : start + BATCH]]
+        yield from run(events, "scan")
 
 
 def _event(source: str) -> Event:

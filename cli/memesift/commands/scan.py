@@ -12,6 +12,7 @@ from memesift_local.home import Home
 from memesift_models.analyzer import LocalAnalyzer
 from memesift_models.bundle import Bundle
 from memesift_models.runtimes.device import open_runtime
+from memesift_workers.logs import set_up_logging
 from memesift_workers.pipeline import Pipeline
 from memesift_workers.policy import Policy
 from memesift_workers.readers import Readers
@@ -21,6 +22,7 @@ from memesift_workers.store.database import Database
 
 
 def scan_files(arguments: list[str], as_json: bool) -> None:
+    set_up_logging()
     sources = pictures_in(arguments)
     with _pipeline(status.joined(load_settings()), len(sources)) as pipeline:
         verdicts = scan(pipeline, sources)

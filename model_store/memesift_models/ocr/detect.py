@@ -25,7 +25,7 @@ class Detector:
     def __init__(self, precision: Precision) -> None:
         self._session = open_session(MODELS / "PP-OCRv6_det_small.onnx", precision)
         self._boxes = DBPostProcess(
-            thresh=0.3, box_thresh=0.5, max_candidates=20_000, unclip_ratio=2, use_dilation=True
+            thresh=0.3, box_thresh=0.4, max_candidates=20_000, unclip_ratio=1.8, use_dilation=True
         )
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from memesift_models.ocr.reader import Reading
 from memesift_models.ocr.recognise import Line, Recogniser
 from memesift_models.runtimes.hardware import Precision
 
-_KEEP = 0.5
+_KEEP = 0.7
 _SURE = 0.82
 
 

@@ -18,6 +18,9 @@ _HEIGHT = 32
 _COLUMNS_PER_HEIGHT = 54
 _STEP = 32
 _MAX_WIDTH = 6_400
+_BLANK = 0
+# In tightly set capitals a space seldom wins outright, so a small chance of one is enough.
+_SPACE_CHANCE = 0.05
 
 
 class Line(NamedTuple):
@@ -37,8 +40,11 @@ class Recogniser:
         [chances] = self._session(as_input(resize(line, width, _HEIGHT)))
         best = chances.argmax(2)
         chance = np.take_along_axis(chances, best[..., None], 2)[..., 0]
-        [(text, confidence)], _ = self._alphabet.decode(best, chance, remove_duplicate=True)
-        return Line(text.strip(), confidence)
+        [(_, confidence)], _ = self._alphabet.decode(best, chance, remove_duplicate=True)
+        space = self._alphabet.dict[" "]
+        best[(best == _BLANK) & (chances[..., space] > _SPACE_CHANCE)] = space
+        [(text, _)], _ = self._alphabet.decode(best, remove_duplicate=True)
+        return Line(" ".join(text.split()), confidence)
 
 
 def _adapt(folder: Path) -> None:

@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from memesift_models.network import PictureTower
 
+_EXACT_LAYERS = 2
+
 
 @torch.no_grad()
 def even_out(tower: PictureTower) -> None:
@@ -49,13 +51,13 @@ def even_out(tower: PictureTower) -> None:
 
 
 def to_int8(graph: Path, tower: PictureTower) -> None:
-    """Each layer's `fc2`, and the pooling head, stay in fp32: int8 there ruins the vectors."""
+    """The first layers, each `fc2` and the pooling head stay in fp32: int8 hurts most there."""
     config = tower.encoder.config
     model = onnx.load(graph)
     del model.graph.value_info[:]
     rows = {weight.name: weight.dims[0] for weight in model.graph.initializer if weight.dims}
     products = [n for n in model.graph.node if n.op_type == "MatMul" and n.input[1] in rows]
-    in_layers = products[: 6 * config.num_hidden_layers]
+    in_layers = products[6 * _EXACT_LAYERS : 6 * config.num_hidden_layers]  # six to a layer
     quantize_dynamic(
         model,
         graph,

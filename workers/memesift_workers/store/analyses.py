@@ -10,6 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from memesift_models.manifest import Manifest
 from memesift_workers.store import groups
+from memesift_workers.store.database import Lock, hold
 from memesift_workers.store.tables import analyses
 
 
@@ -24,7 +25,8 @@ class _Scored:
 
 @dataclass(frozen=True)
 class NewAnalysis(_Scored):
-    blank: bool
+    sketch: np.ndarray | None
+    """None for a blank picture, which joins no group."""
     picture_vector: np.ndarray
     text_vector: np.ndarray
 
@@ -55,15 +57,15 @@ def add(
     connection: Connection, fresh: Mapping[str, NewAnalysis], reader: str, manifest: Manifest
 ) -> dict[str, Analysis]:
     """Group and store them. Where another worker was first, its analysis stands."""
-    groups.start_grouping(connection)
+    hold(connection, Lock.GROUPING)
     rows = []
     for sha, new in fresh.items():
         # What was left unread could be anything, so such a picture is a copy only of its bytes.
         words = sha if new.unread or new.partial else new.caption
         copy_group, family = (
             (None, None)
-            if new.blank
-            else groups.place(connection, new.picture_vector, words, manifest)
+            if new.sketch is None
+            else groups.place(connection, new.sketch, new.picture_vector, words, manifest)
         )
         rows.append(
             {name: value for name, value in vars(new).items() if name in analyses.c}

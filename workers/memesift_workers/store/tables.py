@@ -14,9 +14,6 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
-# The width of the families' index. Narrower vectors are padded with zeros.
-INDEXED_WIDTH = 768
-
 metadata = MetaData()
 _JSON = JSONB(none_as_null=True)
 _TIME = DateTime(timezone=True)
@@ -30,8 +27,7 @@ families = Table(
     "families",
     metadata,
     _serial(),
-    Column("fingerprint", Text),
-    Column("vector", HALFVEC(INDEXED_WIDTH)),
+    Column("sketch", HALFVEC()),
 )
 
 copy_groups = Table(
@@ -40,7 +36,8 @@ copy_groups = Table(
     _serial(),
     Column("family", BigInteger),
     Column("caption_key", LargeBinary),
-    Column("vector", HALFVEC(INDEXED_WIDTH)),
+    Column("fingerprint", Text),
+    Column("vector", HALFVEC()),
 )
 
 analyses = Table(

@@ -1,7 +1,6 @@
 """Put a worker together and run it."""
 
 import asyncio
-import logging
 import os
 import signal
 import threading
@@ -16,6 +15,7 @@ import structlog
 from memesift_models.client import TorchServeAnalyzer
 from memesift_models.errors import Outage, UserError
 from memesift_workers.events import Record, parse
+from memesift_workers.logs import set_up_logging
 from memesift_workers.pipeline import Pipeline
 from memesift_workers.policy import Policy
 from memesift_workers.readers import Readers
@@ -34,8 +34,7 @@ log = structlog.get_logger()
 
 def run_worker(settings: Settings) -> None:
     """Run until SIGINT or SIGTERM. It waits for servers that are not up yet."""
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
-    stamina.instrumentation.set_on_retry_hooks([_log_wait])
+    set_up_logging()
     policy = Policy.load(settings.policy)
     database = Database(settings.database_url)
     _serve_metrics(settings)
@@ -109,7 +108,3 @@ def _keep_running(job: Callable[[], None]) -> None:
         os._exit(1)
 
     threading.Thread(target=run, daemon=True).start()
-
-
-def _log_wait(details: stamina.instrumentation.RetryDetails) -> None:
-    log.warning("waiting for a server", cause=str(details.caused_by))

@@ -8,22 +8,20 @@ down_revision = None
 _TABLES = """
 CREATE EXTENSION IF NOT EXISTS vector;
 
--- A group's vector is its first member's and never moves, so groups cannot chain.
+-- A group's sketch or vector is its first member's and never moves, so groups cannot chain.
 CREATE TABLE families (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    fingerprint text NOT NULL,
-    vector halfvec(768) NOT NULL
+    sketch halfvec(768) NOT NULL
 );
-ALTER TABLE families ALTER vector SET STORAGE PLAIN;
-CREATE INDEX ON families USING hnsw (vector halfvec_ip_ops);
+CREATE INDEX ON families USING hnsw (sketch halfvec_ip_ops);
 
 CREATE TABLE copy_groups (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     family bigint NOT NULL REFERENCES families,
     caption_key bytea NOT NULL,
-    vector halfvec(768) NOT NULL
+    fingerprint text NOT NULL,
+    vector halfvec NOT NULL
 );
-ALTER TABLE copy_groups ALTER vector SET STORAGE PLAIN;
 CREATE INDEX ON copy_groups (family, caption_key);
 
 CREATE TABLE analyses (

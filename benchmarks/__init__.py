@@ -1,0 +1,1 @@
+"""Speed, memory and OCR quality. Run each as `python -m benchmarks.NAME` on a quiet machine."""

@@ -1,0 +1,129 @@
+"""Drive memesift as its users do: by its command, a plain Kafka client, SQL and metrics."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import httpx
+import psycopg2.extras
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+COMMAND = [sys.executable, "-m", "memesift"]
+
+
+def environment(home, **settings):
+    named = {f"MEMESIFT_{name.upper()}": str(value) for name, value in settings.items()}
+    return os.environ | named | {"MEMESIFT_HOME": str(home)}
+
+
+def run(home, *arguments, **settings):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(home, **settings), capture_output=True, text=True
+    )
+
+
+def scan(home, *paths, **settings):
+    result = run(home, "scan", "--json", *paths, **settings)
+    assert result.returncode == 0, result.stderr
+    return {verdict["id"]: verdict for verdict in map(json.loads, result.stdout.splitlines())}
+
+
+def eventually(probe, seconds=120, pause=0.2):
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(pause)
+    return result
+
+
+class Topic:
+    """All that a topic has held, by key."""
+
+    def __init__(self, brokers, name):
+        self.consumer = KafkaConsumer(bootstrap_servers=brokers, auto_offset_reset="earliest")
+        partitions = self.consumer.partitions_for_topic(name)
+        self.consumer.assign([TopicPartition(name, number) for number in partitions])
+        self.by_id = {}
+
+    def wait(self, ids, count=1, seconds=120):
+        """Until each id has `count` records."""
+        missing = set(ids)
+
+        def arrived():
+            missing.difference_update([i for i in missing if len(self.by_id.get(i, ())) >= count])
+            if not missing:
+                return True
+            for records in self.consumer.poll(100, max_records=5000).values():
+                for record in records:
+                    self.by_id.setdefault(record.key.decode(), []).append(json.loads(record.value))
+            return False
+
+        eventually(arrived, seconds, pause=0)
+        return {each: self.by_id[each] for each in ids}
+
+    def last(self, id_, count=1):
+        return self.wait([id_], count)[id_][-1]
+
+
+class Stack:
+    """A running `memesift up`."""
+
+    def __init__(self, home, **settings):
+        self.home = home
+        self.process = subprocess.Popen(
+            [*COMMAND, "up"], env=environment(home, **settings), stdout=subprocess.PIPE, text=True
+        )
+        assert any(line.startswith("Ready") for line in self.process.stdout), "up did not start"
+        self.facts = self.status()
+        brokers = self.facts["kafka"]
+        self.producer = KafkaProducer(bootstrap_servers=brokers, max_request_size=2**25)
+        self.verdicts = Topic(brokers, "memes.verdicts")
+        self.dead = Topic(brokers, "memes.dead")
+
+    def status(self):
+        return json.loads(run(self.home, "status", "--json").stdout)
+
+    def send(self, key, value, **options):
+        value = json.dumps(value).encode() if isinstance(value, dict) else value
+        return self.producer.send("memes.incoming", value, key and key.encode(), **options)
+
+    def sql(self, query, *values):
+        with closing(psycopg2.connect(self.facts["database_url"])) as connection:
+            connection.autocommit = True
+            cursor = connection.cursor(cursor_factory=psycopg2.extras.RealDictCursor)
+            cursor.execute(query, values or None)
+            return [dict(row) for row in cursor] if cursor.description else None
+
+    def metric(self, name, **labels):
+        text = httpx.get(self.facts["metrics_url"], trust_env=False).text
+        found = (s for family in text_string_to_metric_families(text) for s in family.samples)
+        return sum(s.value for s in found if s.name == name and labels.items() <= s.labels.items())
+
+    def group_members(self):
+        with closing(KafkaAdminClient(bootstrap_servers=self.facts["kafka"])) as admin:
+            group = admin.describe_groups(["memesift"])["memesift"]
+        return group["members"] if group["group_state"] == "Stable" else []
+
+    def wait_until_committed(self):
+        """Until the group's offsets are at the end of every partition that has messages."""
+        with closing(KafkaAdminClient(bootstrap_servers=self.facts["kafka"])) as admin:
+            partitions = [TopicPartition("memes.incoming", number) for number in range(12)]
+            ends = self.verdicts.consumer.end_offsets(partitions)
+
+            def committed():
+                offsets = admin.list_group_offsets("memesift")["memesift"]
+                return all(p in offsets and offsets[p].offset == n for p, n in ends.items() if n)
+
+            eventually(committed)
+
+    def close(self):
+        for client in (self.producer, self.verdicts.consumer, self.dead.consumer):
+            client.close()
+        self.process.send_signal(signal.SIGINT)
+        self.process.communicate(timeout=90)

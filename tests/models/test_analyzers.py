@@ -1,0 +1,125 @@
+"""One contract, for the analyzer in this process and the one behind TorchServe."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import numpy as np
+import pytest
+import torch
+
+from memesift import samples
+from memesift_models import wire
+from memesift_models.analysis import Subject, name_scores
+from memesift_models.analyzer import LocalAnalyzer
+from memesift_models.bundle import DEFAULT_BUNDLE, WEIGHTS_FILE, Bundle
+from memesift_models.client import TorchServeAnalyzer
+from memesift_models.decode import squeeze
+from memesift_models.errors import UserError
+from memesift_models.network import Network
+from memesift_models.runtimes.device import open_runtime
+from memesift_models.runtimes.hardware import fastest_precision
+from memesift_models.tokens import Windows, pad
+
+BUNDLE = Bundle.open(DEFAULT_BUNDLE)
+SIDE = BUNDLE.manifest.encoders.picture_side
+CAT, ROBOT = (squeeze(samples.meme(scene, "HI"), SIDE) for scene in (samples.cat, samples.robot))
+INSULT = "shut up you stupid worthless idiot, you are a disgusting moron"
+CALM = "we walked to the lake and had a sandwich."
+no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        *sorted({fastest_precision(), "int8"}),
+        "torchserve",
+        pytest.param("cuda", marks=no_gpu),
+    ],
+)
+def analyzer(request):
+    if request.param == "torchserve":
+        return TorchServeAnalyzer(request.getfixturevalue("stack").facts["torchserve_url"])
+    device, precision = ("cuda", "bf16") if request.param == "cuda" else ("cpu", request.param)
+    return LocalAnalyzer(BUNDLE, open_runtime(BUNDLE, device, precision, 2))
+
+
+def named(analyzer, *subjects):
+    return [name_scores(BUNDLE.manifest.heads, row) for row in analyzer.analyze(subjects).scores]
+
+
+def test_it_agrees_with_the_network_in_pytorch(analyzer):
+    network = Network.trained(BUNDLE)
+    pictures = network.picture(torch.from_numpy(np.stack([CAT, ROBOT])))
+    windows = [each[0] for each in Windows(BUNDLE.manifest.encoders)([CALM, INSULT])]
+    scores = network.heads(pictures, network.text(*map(torch.from_numpy, pad(windows))))
+    result = analyzer.analyze([Subject([CAT], CALM), Subject([ROBOT], INSULT)])
+    assert analyzer.describe() == BUNDLE.manifest
+    assert result.model_version == BUNDLE.manifest.version
+    assert (result.picture_vectors * pictures.numpy()).sum(1).min() > 0.99
+    assert result.scores == pytest.approx(scores.numpy(), abs=0.03)
+
+
+def test_the_heads_have_learned_something(analyzer):
+    texts = [
+        CALM,
+        INSULT,
+        "i love this, best day ever",
+        "immigrants are vermin, deport them all",
+        "",
+    ]
+    calm, insult, glad, hateful, empty = named(analyzer, *(Subject([CAT], t) for t in texts))
+    assert insult[1]["abuse"] > 0.9 > 0.3 > calm[1]["abuse"]
+    assert hateful[1]["hate"] > 0.8 > 0.1 > calm[1]["hate"]
+    assert [each[0]["sentiment"]["label"] for each in (glad, insult)] == ["positive", "negative"]
+    assert max(empty[1].values()) < 0.2
+
+
+def test_a_score_does_not_depend_on_its_batch(analyzer):
+    subjects = [Subject([CAT], CALM), Subject([], INSULT), Subject([ROBOT, CAT], CALM * 40)]
+    alone = np.concatenate([analyzer.analyze([subject]).scores for subject in subjects])
+    assert analyzer.analyze(subjects).scores == pytest.approx(alone, abs=0.005)
+
+
+def test_the_end_of_a_long_text_is_judged(analyzer):
+    long = f"{CALM} " * 200
+    calm, insult = named(analyzer, Subject([], long), Subject([], long + f"{INSULT}. " * 8))
+    assert insult[1]["abuse"] > 0.9 > 0.5 > calm[1]["abuse"]
+
+
+def test_the_worst_frame_decides(analyzer):
+    frames = ([CAT], [ROBOT], [CAT, ROBOT])
+    cat, robot, both = (r["harm"] for _, r in named(analyzer, *(Subject(f, "") for f in frames)))
+    assert cat != robot and both == pytest.approx(max(cat, robot), abs=0.001)
+
+
+def test_a_malformed_request_fails_alone(stack):
+    url = f"{stack.facts['torchserve_url']}/predictions/{wire.MODEL_NAME}"
+    good = wire.pack_subjects([Subject([CAT], CALM)])
+    bodies = [good, b"junk", good[:-5], wire.pack_subjects([Subject([CAT[:9, :9]], "")])] * 4
+    headers = {"Content-Type": "application/octet-stream"}
+    with httpx.Client(headers=headers, trust_env=False) as http, ThreadPoolExecutor(16) as threads:
+        answers = list(threads.map(lambda body: http.post(url, content=body), bodies))
+    assert [answer.status_code for answer in answers] == [200, 422, 422, 422] * 4
+
+
+def test_a_damaged_bundle_is_refused(tmp_path):
+    folder = shutil.copytree(DEFAULT_BUNDLE, tmp_path / "bundle")
+    with (folder / WEIGHTS_FILE).open("r+b") as file:
+        file.seek(100_000)
+        file.write(b"rot")
+    with pytest.raises(UserError, match="damaged"):
+        Bundle.open(folder)
+
+
+def test_the_runtimes_load_without_their_telemetry():
+    code = (
+        "import os, sys\n"
+        "from memesift_models.ocr.rapid import RapidReader\n"
+        f"RapidReader({fastest_precision()!r})\n"
+        "assert 'openvino_telemetry' not in sys.modules and 'torch' not in sys.modules\n"
+        "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, env={"ORT_DISABLE_TELEMETRY": "0"})

@@ -1,0 +1,88 @@
+import json
+from datetime import UTC, datetime
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memesift_workers.events import Record, parse
+from memesift_workers.ordering import EARLY_DELETE_MS
+from memesift_workers.revise import Judgement, revise
+from memesift_workers.verdict import Finding
+
+
+def message(what, time, version=None):
+    """`what` is a kind of event, or the caption of a post."""
+    is_post = what not in ("delete", "report", "appeal")
+    fields = {"image_url": what} if is_post else {"event": what}
+    value = json.dumps(fields | {"version": version}).encode()
+    judgement = Judgement(Finding(status="ok", action="allow", caption=what)) if is_post else None
+    return parse(Record("t", 0, 0, time, b"id", value)), judgement
+
+
+def after(*messages, item=None):
+    for each in messages:
+        item = revise(item, *message(*each), datetime.now(UTC))
+    return item
+
+
+def state(*messages):
+    item = after(*messages)
+    return item.finding.caption or item.finding.status, item.revision
+
+
+def test_an_edit_raises_the_revision_and_a_resend_does_not():
+    assert state(("a", 1), ("a", 1), ("a", 2)) == ("a", 1)
+    assert state(("a", 1), ("b", 2), ("a", 3)) == ("a", 3)
+
+
+def test_versions_order_two_messages_that_both_have_one():
+    assert state(("new", 1, 2), ("old", 2, 1)) == ("new", 1)
+    assert state(("old", 2, 1), ("new", 1, 2)) == ("new", 2)
+    assert state(("versioned", 1, 9), ("later", 2)) == ("later", 2)
+
+
+def test_a_replay_within_the_same_millisecond_revives_nothing():
+    assert state(("a", 5), ("delete", 5), ("a", 5)) == ("deleted", 2)
+    assert state(("a", 1, 3), ("delete", 2, 3), ("a", 3, 3)) == ("deleted", 2)
+
+
+def test_a_delete_holds_when_it_arrives_first():
+    assert state(("delete", 2), ("a", 1)) == ("deleted", 1)
+    assert state(("delete", 1), ("a", 2), ("a", 2)) == ("deleted", 1)
+    assert state(("delete", 1, 2), ("a", 2, 1)) == ("deleted", 1)
+
+
+def test_a_newer_post_after_a_delete_is_judged():
+    assert state(("a", 1), ("delete", 2), ("b", 3)) == ("b", 3)
+    assert state(("delete", 1, 1), ("a", 2, 2)) == ("a", 2)
+    assert state(("delete", 1), ("a", 2 + EARLY_DELETE_MS)) == ("a", 2)
+
+
+def test_a_report_sends_to_review_whenever_it_arrives_and_outlasts_an_edit():
+    for messages in ([("a", 1), ("report", 2), ("b", 3)], [("report", 2), ("b", 1)]):
+        finding = after(*messages).finding
+        assert (finding.caption, finding.action) == ("b", "review")
+        assert [reason.code for reason in finding.reasons] == ["reported"]
+    assert state(("a", 1), ("delete", 2), ("report", 3)) == ("deleted", 2)
+
+
+WHAT = st.sampled_from(["a", "b", "c", "delete"])
+
+
+@given(st.lists(st.tuples(WHAT, st.integers(0, 3)), min_size=1), st.data())
+def test_a_replay_changes_nothing(messages, data):
+    item = after(*messages)
+    replayed = after(*data.draw(st.lists(st.sampled_from(messages))), item=item)
+    assert (replayed.finding, replayed.revision) == (item.finding, item.revision)
+
+
+@given(
+    st.lists(
+        st.tuples(WHAT, st.integers(0, 9), st.integers(-99, 99)),
+        min_size=1,
+        unique_by=lambda m: m[2],
+    )
+)
+def test_the_highest_version_wins_in_any_order(messages):
+    what = max(messages, key=lambda each: each[2])[0]
+    assert state(*messages)[0] == ("deleted" if what == "delete" else what)
