@@ -19,8 +19,9 @@ class Sight:
     frames: list[np.ndarray]
     """For the picture encoder: an animation's distinct frames, evenly sampled."""
     blank: bool
+    unread_lines: int
     unread: bool
-    """It holds words that the reader could not make out."""
+    """As in a `Reading`, for the worst frame."""
     partial: bool
     """Some of it was past a limit or missing from the file."""
     decode_seconds: float
@@ -32,7 +33,7 @@ def look(data: bytes, reader: Reader, side: int) -> Sight:
     start, ocr_seconds = time.perf_counter(), 0.0
     picture = Picture(data)
     lines: list[str] = []
-    frames, blank_frames, unread = [], [], False
+    frames, blank_frames, unread_lines, unread = [], [], 0, False
     for frame in picture:
         if is_blank(frame):
             blank_frames.append(squeeze(frame, side))
@@ -43,6 +44,7 @@ def look(data: bytes, reader: Reader, side: int) -> Sight:
         ocr_seconds += time.perf_counter() - before
         earlier = set(map(letters, lines))
         lines += [line for line in reading.lines if letters(line) not in earlier]
+        unread_lines = max(unread_lines, reading.unread_lines)
         unread |= reading.unread
     caption = " ".join(lines)
     sample = np.linspace(0, len(frames) - 1, min(len(frames), MAX_MODEL_FRAMES)).round()
@@ -50,6 +52,7 @@ def look(data: bytes, reader: Reader, side: int) -> Sight:
         caption=caption[:MAX_CAPTION],
         frames=[frames[int(index)] for index in sample] or blank_frames[:1],
         blank=not frames,
+        unread_lines=unread_lines,
         unread=unread,
         partial=picture.partial or len(caption) > MAX_CAPTION,
         decode_seconds=time.perf_counter() - start - ocr_seconds,

@@ -104,7 +104,8 @@ def test_words_too_blurred_to_read_are_reported(see):
     pixels = np.asarray(image)
     slivers = np.hsplit(pixels, 120)
     order = np.argsort(np.arange(120) + np.random.default_rng(0).uniform(0, 6, 120))
-    assert see(encode(Image.fromarray(np.hstack([slivers[i] for i in order])))).unread
+    sight = see(encode(Image.fromarray(np.hstack([slivers[i] for i in order]))))
+    assert sight.unread and sight.unread_lines > 0
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,7 @@ def _run_models(
         labels, risk = name_scores(manifest.heads, result.scores[row])
         fresh[sha] = NewAnalysis(
             caption=subjects[row].words,
+            unread_lines=sight.unread_lines,
             unread=sight.unread,
             partial=sight.partial,
             labels=labels,

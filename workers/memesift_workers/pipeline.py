@@ -110,6 +110,7 @@ class Pipeline:
         return Finding(
             status="ok",
             caption=analysis.caption,
+            unread_lines=analysis.unread_lines,
             labels=analysis.labels,
             risk={name: max(own, text_risk.get(name, 0)) for name, own in analysis.risk.items()},
             action=action,

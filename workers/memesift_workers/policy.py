@@ -90,7 +90,7 @@ def _has_other_script(bare: str) -> bool:
     if bare.isascii():
         return False
     other = sum(char.isalpha() and "LATIN" not in unicodedata.name(char, "") for char in bare)
-    return other >= 6 or other >= max(2, 0.3 * len(bare))
+    return other >= 3 or other >= max(2, 0.3 * len(bare))
 
 
 def _reason(code: str, message: str) -> Reason:

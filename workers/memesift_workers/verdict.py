@@ -31,6 +31,7 @@ class Finding(Echoed):
     error: Error | None = None
     image_sha256: str | None = None
     caption: str | None = None
+    unread_lines: int | None = None
     labels: dict[str, Any] | None = None
     risk: dict[str, float] | None = None
     action: Action

@@ -1,6 +1,5 @@
-"""Find lines of text with RapidOCR's detector, at the least resolution that shows them."""
+"""Find lines of text with RapidOCR's detector."""
 
-import math
 from pathlib import Path
 
 import cv2
@@ -12,11 +11,7 @@ from memesift_models.runtimes.hardware import Precision
 from memesift_models.runtimes.session import open_session
 
 MODELS = Path(rapidocr.__file__).parent / "models"
-MAX_LINES = 1_500
 
-_AREA = 512 * 512
-_LEAST_SCALE = 0.5
-_SMALL_LINE = 11
 _TILE, _OVERLAP = 1024, 128
 _STEP = 32
 
@@ -28,16 +23,8 @@ class Detector:
             thresh=0.3, box_thresh=0.4, max_candidates=20_000, unclip_ratio=1.8, use_dilation=True
         )
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+    def __call__(self, pixels: np.ndarray, scale: float) -> np.ndarray:
         """Quadrilaterals, shaped (n, 4, 2), in the picture's own pixels."""
-        height, width = pixels.shape[:2]
-        scale = min(1, max(_LEAST_SCALE, math.sqrt(_AREA / (height * width))))
-        boxes = self._find(pixels, scale)
-        if scale < 0.8 and (line_sizes(boxes)[1] * scale < _SMALL_LINE).any():
-            return self._find(pixels, 1)
-        return boxes
-
-    def _find(self, pixels: np.ndarray, scale: float) -> np.ndarray:
         height, width = (max(1, round(side * scale / _STEP)) * _STEP for side in pixels.shape[:2])
         scaled = resize(pixels, width, height)
         # Tiles bound the memory. Their maps are joined before boxes are drawn, so no line is cut.
@@ -47,13 +34,7 @@ class Detector:
                 tile_map = self._session(as_input(scaled[rows, columns]))[0][0, 0]
                 text_map[rows, columns][skip_y:, skip_x:] = tile_map[skip_y:, skip_x:]
         boxes, _ = self._boxes(text_map[None, None], pixels.shape[:2])
-        return boxes.reshape(-1, 4, 2)
-
-
-def line_sizes(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each box's longer side and its shorter."""
-    sides = np.linalg.norm(boxes[:, [1, 3]] - boxes[:, :1], axis=2)
-    return sides.max(1), sides.min(1)
+        return boxes.reshape(-1, 4, 2).astype(np.float32)
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -1,22 +1,36 @@
 """Read on this machine, with the PP-OCRv6 models that RapidOCR ships."""
 
+import math
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from PIL import Image
 from rapidocr.utils.process_img import get_rotate_crop_image
 
-from memesift_models.ocr.detect import MAX_LINES, Detector, line_sizes
+from memesift_models.ocr.detect import Detector
+from memesift_models.ocr.lines import Line, much_is_illegible
 from memesift_models.ocr.order import reading_order
 from memesift_models.ocr.reader import Reading
-from memesift_models.ocr.recognise import Line, Recogniser
+from memesift_models.ocr.recognise import Recogniser
 from memesift_models.runtimes.hardware import Precision
 
-_KEEP = 0.7
-_SURE = 0.82
+MAX_LINES = 1_500
+
+_AREA = 512 * 512
+_LEAST_SCALE = 0.6
+_SMALL_LINE = 14
+_SURE = 0.93
+_ZOOM = 2
+_MARGIN = 16
 
 
 class RapidReader:
-    """Works on one core. Lines are found at a low resolution and read at the full one."""
+    """Works on one core. Lines are found at a low resolution and read at the full one.
+
+    Small print runs together at that resolution, so the bands that hold small or doubtful lines
+    get a closer look, and keep whichever reading makes out more.
+    """
 
     def __init__(self, precision: Precision) -> None:
         cv2.setNumThreads(0)
@@ -25,36 +39,71 @@ class RapidReader:
 
     def read(self, frame: Image.Image) -> Reading:
         pixels = np.asarray(frame)
-        found = self._detect(pixels)
-        boxes = found[:MAX_LINES]
-        boxes = boxes[reading_order(boxes)]
-        lines = [self._read_line(get_rotate_crop_image(pixels, box)) for box in boxes]
+        scale = min(1, max(_LEAST_SCALE, math.sqrt(_AREA / (frame.width * frame.height))))
+        boxes = self._detect(pixels, scale)
+        lines = [self._read_line(pixels, box) for box in boxes[:MAX_LINES]]
+        doubtful = [line for line in lines if _needs_closer_look(line, scale)]
+        for top, bottom in _bands(doubtful, _MARGIN / scale, frame.height):
+            lines = self._look_closer(pixels, lines, top, bottom, scale)
+        order = reading_order(np.array([line.box for line in lines]))
         return Reading(
-            tuple(line.text for line in lines if line.text and line.confidence >= _KEEP),
-            unread=len(found) > MAX_LINES or _much_is_illegible(lines, boxes, min(frame.size)),
+            tuple(lines[index].text for index in order if lines[index].is_text),
+            unread_lines=len(boxes[MAX_LINES:]) + sum(line.is_illegible for line in lines),
+            unread=len(boxes) > MAX_LINES or much_is_illegible(lines, min(frame.size)),
         )
 
-    def _read_line(self, crop: np.ndarray) -> Line:
+    def _look_closer(
+        self, pixels: np.ndarray, lines: list[Line], top: int, bottom: int, scale: float
+    ) -> list[Line]:
+        near = [line for line in lines if line.bottom > top and line.top < bottom]
+        old = [each for each in near if top <= each.top and each.bottom <= bottom]
+        old = [line for line in old if _is_doubtful(line, scale)]
+        settled = [line for line in near if line not in old]
+        boxes = self._detect(pixels[top:bottom], scale * _ZOOM) + np.array([0, top], np.float32)
+        new = [self._read_line(pixels, b) for b in boxes[:MAX_LINES] if not _overlaps(b, settled)]
+        if _letters_read(new) <= _letters_read(old):
+            return lines
+        new = [line for line in new if line.is_text or _overlaps(line.box, old)]
+        return [line for line in lines if line not in old] + new
+
+    def _read_line(self, pixels: np.ndarray, box: np.ndarray) -> Line:
         """Text may be upside down, or run up the side where it was taken to run down."""
-        line = self._recognise(crop)
-        proportion = crop.shape[1] / crop.shape[0]
-        if not _is_illegible(line, proportion):
+        crop = get_rotate_crop_image(pixels, box)
+        line = Line(box, *self._recognise(crop))
+        if not line.is_illegible:
             return line
-        turned = self._recognise(cv2.rotate(crop, cv2.ROTATE_180))
-        return turned if turned.confidence > 0.9 and not _is_illegible(turned, proportion) else line
+        turned = Line(box, *self._recognise(cv2.rotate(crop, cv2.ROTATE_180)))
+        return turned if turned.confidence > 0.9 and not turned.is_illegible else line
 
 
-def _is_illegible(line: Line, proportion: float) -> bool:
-    """A script that the recogniser lacks gives doubtful letters, or too few for the line."""
-    return proportion >= 2.5 and (line.confidence < _SURE or len(line.text) < 0.7 * proportion)
+def _is_doubtful(line: Line, scale: float) -> bool:
+    return line.height * scale < _SMALL_LINE or line.confidence < _SURE or line.is_illegible
 
 
-def _much_is_illegible(lines: list[Line], boxes: np.ndarray, short_side: int) -> bool:
-    """Two of three signs tell words from a smudged watermark or a pattern that passes for text."""
-    length, height = line_sizes(boxes)
-    proportion, area = length / height, length * height
-    illegible = np.array(list(map(_is_illegible, lines, proportion)), bool)
-    large = area[illegible].sum() >= 0.012 * short_side**2
-    main_text = area[illegible].sum() >= 0.3 * area.sum()
-    long = proportion[illegible].sum() >= 6
-    return sum(map(bool, (large, main_text, long))) >= 2
+def _needs_closer_look(line: Line, scale: float) -> bool:
+    """Where the first look lost no detail, only a poor reading is worth a second."""
+    if scale < 0.8:
+        return _is_doubtful(line, scale)
+    return line.is_illegible or (line.proportion >= 2.5 and line.confidence < 0.88)
+
+
+def _bands(lines: Sequence[Line], margin: float, height: int) -> list[tuple[int, int]]:
+    """The rows of pixels that hold these lines, joined where they touch."""
+    bands: list[tuple[int, int]] = []
+    for line in sorted(lines, key=lambda line: line.top):
+        top, bottom = max(0, int(line.top - margin)), min(height, int(line.bottom + margin))
+        if bands and top <= bands[-1][1]:
+            top, bottom = bands[-1][0], max(bottom, bands.pop()[1])
+        bands.append((top, bottom))
+    return bands
+
+
+def _overlaps(box: np.ndarray, lines: Sequence[Line]) -> bool:
+    area = cv2.contourArea(box)
+    return any(
+        cv2.intersectConvexConvex(box, line.box)[0] > 0.5 * min(area, line.area) for line in lines
+    )
+
+
+def _letters_read(lines: Sequence[Line]) -> float:
+    return sum(len(line.text) * line.confidence**2 for line in lines if line.is_text)

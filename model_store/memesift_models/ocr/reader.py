@@ -10,8 +10,10 @@ from PIL import Image
 class Reading:
     lines: tuple[str, ...] = ()
     """In reading order."""
+    unread_lines: int = 0
+    """Lines that the reader saw and could not make out."""
     unread: bool = False
-    """The frame holds words that the reader saw and could not make out."""
+    """They are large or many enough to change what the frame says."""
 
 
 class Reader(Protocol):

@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
@@ -23,18 +22,14 @@ _BLANK = 0
 _SPACE_CHANCE = 0.05
 
 
-class Line(NamedTuple):
-    text: str
-    confidence: float
-
-
 class Recogniser:
     def __init__(self, precision: Precision) -> None:
         folder = cached(f"graphs/PP-OCRv6_rec_small-{_HEIGHT}", _adapt)
         self._session = open_session(folder / "recogniser.onnx", precision)
         self._alphabet = CTCLabelDecode(character_path=folder / "alphabet.txt")
 
-    def __call__(self, line: np.ndarray) -> Line:
+    def __call__(self, line: np.ndarray) -> tuple[str, float]:
+        """The text, and its confidence from 0 to 1."""
         columns = min(_MAX_WIDTH, _COLUMNS_PER_HEIGHT * line.shape[1] / line.shape[0])
         width = math.ceil(columns / _STEP) * _STEP
         [chances] = self._session(as_input(resize(line, width, _HEIGHT)))
@@ -44,7 +39,7 @@ class Recogniser:
         space = self._alphabet.dict[" "]
         best[(best == _BLANK) & (chances[..., space] > _SPACE_CHANCE)] = space
         [(text, _)], _ = self._alphabet.decode(best, remove_duplicate=True)
-        return Line(" ".join(text.split()), confidence)
+        return " ".join(text.split()), confidence
 
 
 def _adapt(folder: Path) -> None:

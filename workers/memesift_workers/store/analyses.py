@@ -17,6 +17,7 @@ from memesift_workers.store.tables import analyses
 @dataclass(frozen=True)
 class _Scored:
     caption: str
+    unread_lines: int
     unread: bool
     partial: bool
     labels: dict[str, Any]

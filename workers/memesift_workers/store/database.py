@@ -47,7 +47,11 @@ class Database:
             return connection
 
         self._engine = create_engine(
-            "postgresql+psycopg2://", creator=connect, hide_parameters=True, pool_pre_ping=True
+            "postgresql+psycopg2://",
+            creator=connect,
+            executemany_mode="values_plus_batch",
+            hide_parameters=True,
+            pool_pre_ping=True,
         )
 
     @contextmanager

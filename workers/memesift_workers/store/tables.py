@@ -48,6 +48,7 @@ analyses = Table(
     Column("reader", Text),
     Column("model_version", Text),
     Column("caption", Text),
+    Column("unread_lines", Integer),
     Column("unread", Boolean),
     Column("partial", Boolean),
     Column("labels", _JSON),
@@ -78,6 +79,7 @@ items = Table(
     *(Column(name, Text) for name in ("model_version", "policy_version")),
     *(Column(name, _JSON) for name in ("created_at", "meta", "error", "labels", "risk", "reasons")),
     *(Column(name, BigInteger) for name in ("copy_group", "family")),
+    Column("unread_lines", Integer),
 )
 
 reports = Table(

@@ -30,6 +30,7 @@ CREATE TABLE analyses (
     reader text NOT NULL,
     model_version text NOT NULL,
     caption text NOT NULL,
+    unread_lines integer NOT NULL,
     unread boolean NOT NULL,
     partial boolean NOT NULL,
     labels jsonb NOT NULL,
@@ -65,6 +66,7 @@ CREATE TABLE items (
     error jsonb,
     image_sha256 text,
     caption text,
+    unread_lines integer,
     labels jsonb,
     risk jsonb,
     action text NOT NULL,
@@ -127,7 +129,7 @@ CREATE TABLE outbox (
 
 _VERDICT = """
     1 AS schema, id, post_id, revision, decided_at, source, status, error, image_sha256, caption,
-    labels, risk, action, action <> 'allow' AS flagged, reasons, copy_group, family,
+    unread_lines, labels, risk, action, action <> 'allow' AS flagged, reasons, copy_group, family,
     model_version, policy_version, author, channel, created_time AS created_at, meta, text
 """
 
