@@ -1,4 +1,4 @@
-"""Ask each part of the stack whether it is working. Each probe blocks for seconds at most."""
+"""Ask each part of the stack whether it is working. Each probe blocks, up to a time-out."""
 
 import socket
 import struct
@@ -12,6 +12,7 @@ from memesift_models.errors import Outage
 from memesift_workers.settings import Settings
 
 _SECONDS = 5
+_QUEUE_SECONDS = 30
 # ApiVersions, which a broker answers before any login.
 _KAFKA_HELLO = struct.pack(">ihhih", 10, 18, 0, 1, -1)
 
@@ -52,7 +53,7 @@ def _kafka(broker: str) -> bool:
 def _torchserve(url: str) -> bool:
     """Through the handler: TorchServe calls itself healthy before a model has loaded."""
     try:
-        TorchServeAnalyzer(url, _SECONDS).describe()
+        TorchServeAnalyzer(url, _QUEUE_SECONDS).describe()
     except Outage:
         return False
     return True

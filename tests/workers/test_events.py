@@ -66,6 +66,11 @@ def test_bad_input_names_its_cause(value, code, names):
     assert error.code == code and names in error.message
 
 
+def test_a_key_too_long_for_an_id_is_rejected_under_its_position():
+    parsed = event(PICTURE, key=b"k" * 5000)
+    assert (parsed.id, parsed.error.code) == ("memes.incoming:3:17", "invalid_message")
+
+
 def test_a_faulty_message_keeps_its_id_and_does_not_delete():
     parsed = event({"id": "a", "post_id": "p", "event": "delete", "version": []})
     assert (parsed.id, parsed.message.post_id, parsed.message.event) == ("a", "p", "post")

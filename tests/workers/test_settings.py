@@ -21,7 +21,7 @@ def test_a_variable_beats_the_file(file, monkeypatch):
 def test_settings_survive_the_trip_to_another_process(file, monkeypatch):
     file.write_text('image_url_hosts = ["a", "b"]\nreader = "google"')
     settings = load_settings()
-    file.unlink()
+    file.write_text('kafka = "production:9092"')
     for name, value in settings.environment().items():
         monkeypatch.setenv(name, value)
     assert load_settings().model_dump() == settings.model_dump()

@@ -87,6 +87,17 @@ def test_a_posts_text_is_judged_beside_the_caption_and_reaches_no_copy(stack):
     ]
 
 
+def test_long_texts_go_to_the_models_apart(stack):
+    picture = b64(meme("LONG POSTS"))
+    stack.send("long-0", {"image_base64": picture})
+    stack.verdicts.last("long-0")
+    calls = stack.metric("memesift_step_seconds_count", step="models")
+    for number in (1, 2, 3):
+        stack.send("long-0", {"image_base64": picture, "text": f"{number}{' ' * 60_000}hello"})
+    assert stack.verdicts.last("long-0", 4)["revision"] == 4
+    assert stack.metric("memesift_step_seconds_count", step="models") == calls + 3
+
+
 def test_the_test_phrase_and_a_report_reach_the_queue(stack):
     stack.send("flag", meme("MEMESIFT TEST FLAG"))
     stack.send("reported", meme("NICE WEATHER"))

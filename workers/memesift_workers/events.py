@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from memesift_models.errors import Rejected, first_problem
 
 MAX_PICTURE_BYTES = 20_000_000
+MAX_ID = 4_096
 MAX_TEXT = 100_000
 MAX_META_BYTES = 65_536
 MAX_NESTING = 32
@@ -51,7 +52,7 @@ class Echoed(BaseModel):
 class Message(Echoed):
     """The JSON form of a message, apart from `image_base64`. Unknown fields are ignored."""
 
-    id: Annotated[str, Field(max_length=4096)] | None = None
+    id: Annotated[str, Field(max_length=MAX_ID)] | None = None
     event: Literal["post", "delete", "report", "appeal"] = "post"
     image_url: Annotated[str, Field(max_length=8192)] | None = None
     text: Annotated[str, Field(max_length=MAX_TEXT)] | None = None
@@ -110,6 +111,9 @@ def parse(record: Record, may_be_json: bool = True) -> Event:
     if picture is not None and len(picture) > MAX_PICTURE_BYTES:
         picture, error = None, too_many_bytes()
     key = clean((record.key or b"").decode(errors="backslashreplace"))
+    if not message.id and len(key) > MAX_ID:
+        key, picture = "", None
+        error = Rejected("invalid_message", f"The key is longer than {MAX_ID:,} characters.")
     return Event(
         id=message.id or key or f"{record.topic}:{record.partition}:{record.offset}",
         record=record,

@@ -1,7 +1,7 @@
 """The pipeline, which serves the stream and `scan` alike: a batch of events to their verdicts."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from memesift_models.analysis import Analyzer, Subject, name_scores
@@ -9,7 +9,7 @@ from memesift_models.errors import Rejected
 from memesift_models.manifest import Manifest
 from memesift_workers import metrics
 from memesift_workers.analyse import analyse, score
-from memesift_workers.events import Echoed, Event
+from memesift_workers.events import MAX_TEXT, Echoed, Event
 from memesift_workers.fetch import fetch_all
 from memesift_workers.policy import Facts, Policy
 from memesift_workers.readers import Readers
@@ -92,12 +92,14 @@ class Pipeline:
 
     def _text_risks(self, texts: list[str], manifest: Manifest) -> dict[str, dict[str, float]]:
         """A post's own words are scored by the heads that need no picture."""
-        if not texts:
-            return {}
-        result = score([Subject([], text) for text in texts], manifest, self.analyzer)
         names = [head.name for head in manifest.heads if head.is_risk and head.reads == "words"]
-        risks = (name_scores(manifest.heads, row)[1] for row in result.scores)
-        return {t: {name: r[name] for name in names} for t, r in zip(texts, risks, strict=True)}
+        risks = {}
+        for some in _portions(texts):
+            result = score([Subject([], text) for text in some], manifest, self.analyzer)
+            for text, row in zip(some, result.scores, strict=True):
+                _, risk = name_scores(manifest.heads, row)
+                risks[text] = {name: risk[name] for name in names}
+        return risks
 
     def _decide(
         self, analysis: Analysis, text: str, text_risk: dict[str, float], known: dict
@@ -120,3 +122,15 @@ class Pipeline:
             model_version=analysis.model_version,
             **known,
         )
+
+
+def _portions(texts: list[str]) -> Iterator[list[str]]:
+    """A batch of the longest texts, sent at once, would time out every time that it was tried."""
+    portion: list[str] = []
+    for text in texts:
+        if portion and sum(map(len, portion)) + len(text) > MAX_TEXT:
+            yield portion
+            portion = []
+        portion.append(text)
+    if portion:
+        yield portion

@@ -55,9 +55,13 @@ class Settings(BaseSettings):
         gt=0,
         description="Pictures read, and pictures encoded, at once. Default: one for each core.",
     )
-    metrics_host: str = Field("127.0.0.1", description="Where a worker serves metrics.")
+    metrics_host: str = Field(
+        "127.0.0.1", description="Where a worker serves metrics. Default: loopback."
+    )
     metrics_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
-    serve_host: str = Field("127.0.0.1", description="Where `memesift serve` listens.")
+    serve_host: str = Field(
+        "127.0.0.1", description="Where `memesift serve` listens. Default: loopback."
+    )
     serve_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
 
     @field_validator("home", "policy", "bundle")
@@ -81,6 +85,7 @@ class Settings(BaseSettings):
     def environment(self) -> dict[str, str]:
         """Variables that give another process these settings, from any working directory."""
         values = self.model_dump(mode="json") | {"image_url_hosts": ",".join(self.image_url_hosts)}
+        values["config"] = os.devnull  # or a file could fill in the addresses left empty
         return {f"MEMESIFT_{name.upper()}": str(value) for name, value in values.items()}
 
 

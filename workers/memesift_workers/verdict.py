@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from memesift_models.errors import Rejected
-from memesift_workers.events import Echoed
+from memesift_workers.events import Echoed, clean
 
 Action = Literal["allow", "review", "remove"]
 
@@ -63,10 +63,11 @@ DELETED = Finding(status="deleted", action="allow")
 
 def rejected(error: Rejected, **known: Any) -> Finding:
     """What could not be read is never allowed."""
+    message = clean(error.message)
     return Finding(
         status="rejected",
-        error=Error(code=error.code, message=error.message, retryable=error.retryable),
+        error=Error(code=error.code, message=message, retryable=error.retryable),
         action="review",
-        reasons=[Reason(code=error.code, message=error.message)],
+        reasons=[Reason(code=error.code, message=message)],
         **known,
     )

@@ -11,9 +11,9 @@ from memesift_models.ocr.detect import MODELS, as_input, resize
 from memesift_models.runtimes.hardware import Precision
 from memesift_models.runtimes.session import open_session
 
-# The recogniser needs columns for each letter far more than rows. At 32 rows where RapidOCR uses
-# 48, and stretched a little wider, it reads as well for less.
-_HEIGHT = 32
+_GRAPH = MODELS / "PP-OCRv6_rec_small.onnx"
+_HEIGHT = 48
+# Memes' narrow capitals read better when stretched a little.
 _COLUMNS_PER_HEIGHT = 54
 _STEP = 32
 _MAX_WIDTH = 6_400
@@ -24,8 +24,8 @@ _SPACE_CHANCE = 0.05
 
 class Recogniser:
     def __init__(self, precision: Precision) -> None:
-        folder = cached(f"graphs/PP-OCRv6_rec_small-{_HEIGHT}", _adapt)
-        self._session = open_session(folder / "recogniser.onnx", precision)
+        folder = cached(f"alphabets/{_GRAPH.stem}", _save_alphabet)
+        self._session = open_session(_GRAPH, precision)
         self._alphabet = CTCLabelDecode(character_path=folder / "alphabet.txt")
 
     def __call__(self, line: np.ndarray) -> tuple[str, float]:
@@ -42,17 +42,11 @@ class Recogniser:
         return " ".join(text.split()), confidence
 
 
-def _adapt(folder: Path) -> None:
-    """Let the graph take lower lines. Only its last pooling depends on their height."""
+def _save_alphabet(folder: Path) -> None:
+    """It is kept in the graph's metadata, which only one of the runtimes reads."""
     import onnx
 
-    model = onnx.load(MODELS / "PP-OCRv6_rec_small.onnx")
-    model.graph.input[0].type.tensor_type.shape.dim[2].dim_value = _HEIGHT
-    del model.graph.value_info[:]
-    [pooling] = (node for node in model.graph.node if node.op_type == "AveragePool")
-    for attribute in pooling.attribute:
-        if attribute.name in ("kernel_shape", "strides"):
-            attribute.ints[0] = _HEIGHT // 16
-    onnx.save(model, folder / "recogniser.onnx")
-    alphabet = next(item.value for item in model.metadata_props if item.key == "character")
+    alphabet = next(
+        each.value for each in onnx.load(_GRAPH).metadata_props if each.key == "character"
+    )
     (folder / "alphabet.txt").write_text(alphabet, encoding="utf-8")

@@ -27,6 +27,8 @@ class _Tower:
         self._device = device
         self._rows = rows
         self._copies = torch.cuda.Stream(device)
+        self._compute = torch.cuda.Stream(device)  # so that the towers fill each other's gaps
+        torch.cuda.synchronize(device)
         self._graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]] = {}
         self._pool = torch.cuda.graph_pool_handle()
 
@@ -35,7 +37,7 @@ class _Tower:
         """`fill(start, stop)` gives those rows of each input, in pinned memory."""
         vectors = torch.empty(count, self._width, pin_memory=True)
         start = 0
-        with torch.cuda.device(self._device):
+        with torch.cuda.device(self._device), torch.cuda.stream(self._compute):
             while start < count:
                 stop = min(count, start + self._rows)
                 try:
@@ -72,10 +74,9 @@ class _Tower:
         graph, slots, output = self._graphs[shape]
         with torch.cuda.stream(self._copies):
             arrived = [tensor.to(self._device, non_blocking=True) for tensor in inputs]
-        compute = torch.cuda.current_stream()
-        compute.wait_stream(self._copies)
+        self._compute.wait_stream(self._copies)
         for slot, tensor in zip(slots, arrived, strict=True):
-            tensor.record_stream(compute)
+            tensor.record_stream(self._compute)
             slot[:count].copy_(tensor)
         graph.replay()
         return output[:count]
@@ -86,7 +87,7 @@ class _Tower:
         slots = [torch.ones(shape, dtype=each.dtype, device=self._device) for each in inputs]
         self._tower(*slots)  # libraries allocate on a first call, which a capture forbids
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=self._pool):
+        with torch.cuda.graph(graph, pool=self._pool, stream=self._compute):
             output = self._tower(*slots)
         return graph, slots, output
 
