@@ -52,7 +52,8 @@ class LocalAnalyzer:
         )
 
         pictures = _means(frames, frame_counts)
-        pictures /= np.linalg.norm(pictures, axis=1, keepdims=True).clip(min=1e-9)
+        averaged = has_frames > 1
+        pictures[averaged] /= np.linalg.norm(pictures[averaged], axis=1, keepdims=True)
         worst = np.maximum.reduceat(scores, _starts(pair_counts))
         return Analyses(
             self._manifest.version,

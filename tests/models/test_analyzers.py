@@ -20,6 +20,7 @@ from memesift_models.decode import squeeze
 from memesift_models.errors import UserError
 from memesift_models.network import Network
 from memesift_models.runtimes.device import open_runtime
+from memesift_models.runtimes.fuse import fuse
 from memesift_models.runtimes.hardware import fastest_precision
 from memesift_models.tokens import Windows, pad
 
@@ -103,6 +104,12 @@ def test_a_malformed_request_fails_alone(stack):
     with httpx.Client(headers=headers, trust_env=False) as http, ThreadPoolExecutor(16) as threads:
         answers = list(threads.map(lambda body: http.post(url, content=body), bodies))
     assert [answer.status_code for answer in answers] == [200, 422, 422, 422] * 4
+
+
+def test_the_tower_fused_for_a_gpu_computes_the_same():
+    tower, frames = Network.trained(BUNDLE).picture, torch.from_numpy(np.stack([CAT, ROBOT]))
+    plain = tower(frames)
+    assert (fuse(tower)(frames) * plain).sum(1).min() > 0.9995
 
 
 def test_a_damaged_bundle_is_refused(tmp_path):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from memesift_models.network import Network, PictureTower
+from memesift_models.runtimes.fuse import fuse
 from memesift_models.runtimes.runtime import Pending
 from memesift_models.tokens import pad
 
@@ -97,7 +98,7 @@ class CudaPictures:
 
     def __init__(self, tower: PictureTower, gpu: int = 0) -> None:
         self._device = torch.device("cuda", gpu)
-        self._picture = _Tower(tower, _PICTURE_ROWS, self._device)
+        self._picture = _Tower(fuse(tower), _PICTURE_ROWS, self._device)
 
     def start_pictures(self, frames: Sequence[np.ndarray]) -> Pending:
         def fill(start: int, stop: int) -> list[Tensor]:
