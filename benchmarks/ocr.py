@@ -19,7 +19,6 @@ from PIL import Image, ImageDraw, ImageFont
 from benchmarks import memes
 from memesift_models.look import look
 from memesift_models.ocr.rapid import RapidReader
-from memesift_workers.settings import load_settings
 
 
 def word_counts(read: str, reference: str) -> tuple[int, int]:
@@ -73,7 +72,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=300)
     options = parser.parse_args()
     memes.print_conditions(options)
-    reader = RapidReader(load_settings().precision)
+    reader = RapidReader()
     real = memes.sample(options.data, memes.CAPTIONED, options.count, options.seed)
     cases = [(row["set"], row["image"].read_bytes(), row["text"]) for row in real]
     cases += drawn(options.data, options.count // 10, options.seed)

@@ -124,8 +124,8 @@ def test_a_damaged_bundle_is_refused(tmp_path):
 def test_the_runtimes_load_without_their_telemetry():
     code = (
         "import os, sys\n"
-        "from memesift_models.ocr.rapid import RapidReader\n"
-        f"RapidReader({fastest_precision()!r})\n"
+        "from memesift_models.ocr.detect import MODELS, open_session\n"
+        f"open_session(MODELS / 'PP-OCRv6_det_small.onnx', {fastest_precision()!r})\n"
         "assert 'openvino_telemetry' not in sys.modules and 'torch' not in sys.modules\n"
         "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
     )

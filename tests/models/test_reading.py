@@ -9,15 +9,14 @@ from memesift_models.errors import Rejected
 from memesift_models.look import look
 from memesift_models.ocr.order import reading_order
 from memesift_models.ocr.rapid import RapidReader
-from memesift_models.runtimes.hardware import fastest_precision
 from tests.pictures import DATA, encode, needs_data, note
 
 WORDS = "Nobody expects this"
 
 
-@pytest.fixture(scope="module", params=sorted({fastest_precision(), "int8"}))
-def see(request):
-    reader = RapidReader(request.param)
+@pytest.fixture(scope="module")
+def see():
+    reader = RapidReader()
     return lambda data: look(data, reader, 64)
 
 

@@ -14,7 +14,6 @@ from pebble import ProcessExpired, ProcessPool
 from memesift_models.errors import Outage, Rejected, UserError
 from memesift_models.look import Sight, look
 from memesift_models.ocr.reader import Reader
-from memesift_models.runtimes.hardware import Precision
 from memesift_workers.settings import Settings
 
 SECONDS = 60
@@ -28,7 +27,7 @@ class Readers:
     def __init__(self, settings: Settings) -> None:
         engine = f"rapidocr-{version('rapidocr')}" if settings.reader == "rapidocr" else "google"
         self.name = f"{engine}/{_REVISION}"
-        self._choice = (settings.reader, settings.precision, settings.google_endpoint)
+        self._choice = (settings.reader, settings.google_endpoint)
         context = multiprocessing.get_context("spawn")
         self._pool = ProcessPool(settings.threads, initializer=_follow_parent, context=context)
         self._loading = [
@@ -93,11 +92,11 @@ def _follow_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _load(choice: tuple[str, Precision, str]) -> None:
+def _load(choice: tuple[str, str]) -> None:
     _reader(*choice)
 
 
-def _look(choice: tuple[str, Precision, str], data: bytes, side: int) -> Sight:
+def _look(choice: tuple[str, str], data: bytes, side: int) -> Sight:
     reader = _reader(*choice)
     try:
         return look(data, reader, side)
@@ -108,11 +107,11 @@ def _look(choice: tuple[str, Precision, str], data: bytes, side: int) -> Sight:
 
 
 @cache
-def _reader(kind: str, precision: Precision, google_endpoint: str) -> Reader:
+def _reader(kind: str, google_endpoint: str) -> Reader:
     if kind == "rapidocr":
         from memesift_models.ocr.rapid import RapidReader
 
-        return RapidReader(precision)
+        return RapidReader()
     try:
         from memesift_models.ocr.google import GoogleReader
     except ImportError:

@@ -48,7 +48,7 @@ class Settings(BaseSettings):
     device: Device = Field("auto", description="`auto` (default), `cpu` or `cuda`.")
     precision: Precision = Field(
         default_factory=fastest_precision,
-        description="On a CPU: `bf16`, `int8` or `fp32`. Default: the fastest that it has.",
+        description="The picture encoder on a CPU: `bf16`, `int8` or `fp32`. Default: the fastest.",
     )
     threads: int = Field(
         default_factory=cores,

@@ -7,7 +7,6 @@ import numpy as np
 import rapidocr
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
-from memesift_models.runtimes.hardware import Precision
 from memesift_models.runtimes.session import open_session
 
 MODELS = Path(rapidocr.__file__).parent / "models"
@@ -17,8 +16,8 @@ _STEP = 32
 
 
 class Detector:
-    def __init__(self, precision: Precision) -> None:
-        self._session = open_session(MODELS / "PP-OCRv6_det_small.onnx", precision)
+    def __init__(self) -> None:
+        self._session = open_session(MODELS / "PP-OCRv6_det_small.onnx", "fp32")
         self._boxes = DBPostProcess(
             thresh=0.3, box_thresh=0.4, max_candidates=20_000, unclip_ratio=1.8, use_dilation=True
         )

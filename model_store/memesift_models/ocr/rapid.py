@@ -13,7 +13,6 @@ from memesift_models.ocr.lines import Line, much_is_illegible
 from memesift_models.ocr.order import reading_order
 from memesift_models.ocr.reader import Reading
 from memesift_models.ocr.recognise import Recogniser
-from memesift_models.runtimes.hardware import Precision
 
 MAX_LINES = 1_500
 
@@ -30,12 +29,15 @@ class RapidReader:
 
     Small print runs together at that resolution, so the bands that hold small or doubtful lines
     get a closer look, and keep whichever reading makes out more.
+
+    It runs in fp32 on every processor, so all read alike. bf16 is a sixth faster, but its runtime
+    keeps kernels for each shape of input, which come to a gigabyte.
     """
 
-    def __init__(self, precision: Precision) -> None:
+    def __init__(self) -> None:
         cv2.setNumThreads(0)
-        self._detect = Detector(precision)
-        self._recognise = Recogniser(precision)
+        self._detect = Detector()
+        self._recognise = Recogniser()
 
     def read(self, frame: Image.Image) -> Reading:
         pixels = np.asarray(frame)

@@ -8,7 +8,6 @@ from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
 
 from memesift_models.cache import cached
 from memesift_models.ocr.detect import MODELS, as_input, resize
-from memesift_models.runtimes.hardware import Precision
 from memesift_models.runtimes.session import open_session
 
 _GRAPH = MODELS / "PP-OCRv6_rec_small.onnx"
@@ -23,9 +22,9 @@ _SPACE_CHANCE = 0.05
 
 
 class Recogniser:
-    def __init__(self, precision: Precision) -> None:
+    def __init__(self) -> None:
         folder = cached(f"alphabets/{_GRAPH.stem}", _save_alphabet)
-        self._session = open_session(_GRAPH, precision)
+        self._session = open_session(_GRAPH, "fp32")
         self._alphabet = CTCLabelDecode(character_path=folder / "alphabet.txt")
 
     def __call__(self, line: np.ndarray) -> tuple[str, float]:

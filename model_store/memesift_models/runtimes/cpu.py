@@ -1,5 +1,6 @@
 """Run a bundle's exported graphs on a CPU, one item to a thread."""
 
+import ctypes
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -33,6 +34,7 @@ class CpuRuntime(CpuPictures):
         super().__init__(bundle.manifest.encoders, precision, threads)
         # These two cost little, so they keep full precision.
         self._text, self._heads = (open_session(graph, "fp32") for graph in trained_graphs(bundle))
+        ctypes.CDLL(None).malloc_trim(0)  # gives back the hundreds of megabytes that loading freed
 
     def start_texts(self, windows: Sequence[list[int]]) -> Pending:
         return _gather([self._threads.submit(self._text, *pad([window])) for window in windows])
