@@ -56,6 +56,7 @@ FILES = {
     "last bytes missing": lambda: encode(note(WORDS), "JPEG")[:-20],
     "upside down": lambda: encode(note(WORDS).rotate(180)),
     "small print": lambda: encode(note(WORDS, (1400, 1400), at=(700, 900), points=13)),
+    "faint print": lambda: encode(note(WORDS, (1400, 1400), at=(400, 1300), points=12)),
     "48 megapixels": lambda: encode(note(WORDS, (8000, 6000), at=(900, 900), points=400), "JPEG"),
 }
 

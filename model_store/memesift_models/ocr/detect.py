@@ -1,6 +1,7 @@
 """Find lines of text with RapidOCR's detector."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +14,14 @@ MODELS = Path(rapidocr.__file__).parent / "models"
 
 _TILE, _OVERLAP = 1024, 128
 _STEP = 32
+_TRACE_CHANCE, _TRACE_PIXELS = 0.15, 4
+
+
+class Detection(NamedTuple):
+    boxes: np.ndarray
+    """Quadrilaterals, shaped (n, 4, 2), in the picture's own pixels."""
+    traces: list[float]
+    """Rows with signs of text too faint to make a box."""
 
 
 class Detector:
@@ -22,8 +31,7 @@ class Detector:
             thresh=0.3, box_thresh=0.4, max_candidates=20_000, unclip_ratio=1.8, use_dilation=True
         )
 
-    def __call__(self, pixels: np.ndarray, scale: float) -> np.ndarray:
-        """Quadrilaterals, shaped (n, 4, 2), in the picture's own pixels."""
+    def __call__(self, pixels: np.ndarray, scale: float) -> Detection:
         height, width = (max(1, round(side * scale / _STEP)) * _STEP for side in pixels.shape[:2])
         scaled = resize(pixels, width, height)
         # Tiles bound the memory. Their maps are joined before boxes are drawn, so no line is cut.
@@ -33,7 +41,14 @@ class Detector:
                 tile_map = self._session(as_input(scaled[rows, columns]))[0][0, 0]
                 text_map[rows, columns][skip_y:, skip_x:] = tile_map[skip_y:, skip_x:]
         boxes, _ = self._boxes(text_map[None, None], pixels.shape[:2])
-        return boxes.reshape(-1, 4, 2).astype(np.float32)
+        boxes = boxes.reshape(-1, 4, 2).astype(np.float32)
+
+        to_map = np.array([width / pixels.shape[1], height / pixels.shape[0]])
+        left_over = (text_map > _TRACE_CHANCE).astype(np.uint8)
+        for box in boxes:
+            cv2.fillConvexPoly(left_over, (box * to_map).round().astype(np.int32), 0)
+        traces = np.flatnonzero(left_over.sum(1) >= _TRACE_PIXELS)
+        return Detection(boxes, (traces / to_map[1]).tolist())
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -18,6 +18,7 @@ MAX_LINES = 1_500
 
 _AREA = 512 * 512
 _LEAST_SCALE = 0.6
+_FULL_DETAIL = 0.8
 _SMALL_LINE = 14
 _SURE = 0.93
 _ZOOM = 2
@@ -42,9 +43,11 @@ class RapidReader:
     def read(self, frame: Image.Image) -> Reading:
         pixels = np.asarray(frame)
         scale = min(1, max(_LEAST_SCALE, math.sqrt(_AREA / (frame.width * frame.height))))
-        boxes = self._detect(pixels, scale)
+        boxes, traces = self._detect(pixels, scale)
         lines = [self._read_line(pixels, box) for box in boxes[:MAX_LINES]]
-        doubtful = [line for line in lines if _needs_closer_look(line, scale)]
+        doubtful = [(line.top, line.bottom) for line in lines if _needs_closer_look(line, scale)]
+        if scale < _FULL_DETAIL:
+            doubtful += [(row, row) for row in traces]
         for top, bottom in _bands(doubtful, _MARGIN / scale, frame.height):
             lines = self._look_closer(pixels, lines, top, bottom, scale)
         order = reading_order(np.array([line.box for line in lines]))
@@ -61,7 +64,8 @@ class RapidReader:
         old = [each for each in near if top <= each.top and each.bottom <= bottom]
         old = [line for line in old if _is_doubtful(line, scale)]
         settled = [line for line in near if line not in old]
-        boxes = self._detect(pixels[top:bottom], scale * _ZOOM) + np.array([0, top], np.float32)
+        boxes = self._detect(pixels[top:bottom], scale * _ZOOM).boxes
+        boxes += np.array([0, top], np.float32)
         new = [self._read_line(pixels, b) for b in boxes[:MAX_LINES] if not _overlaps(b, settled)]
         if _letters_read(new) <= _letters_read(old):
             return lines
@@ -72,10 +76,10 @@ class RapidReader:
         """Text may be upside down, or run up the side where it was taken to run down."""
         crop = get_rotate_crop_image(pixels, box)
         line = Line(box, *self._recognise(crop))
-        if not line.is_illegible:
+        if not _reads_poorly(line):
             return line
         turned = Line(box, *self._recognise(cv2.rotate(crop, cv2.ROTATE_180)))
-        return turned if turned.confidence > 0.9 and not turned.is_illegible else line
+        return line if _reads_poorly(turned) or len(turned.text) < len(line.text) else turned
 
 
 def _is_doubtful(line: Line, scale: float) -> bool:
@@ -84,16 +88,20 @@ def _is_doubtful(line: Line, scale: float) -> bool:
 
 def _needs_closer_look(line: Line, scale: float) -> bool:
     """Where the first look lost no detail, only a poor reading is worth a second."""
-    if scale < 0.8:
+    if scale < _FULL_DETAIL:
         return _is_doubtful(line, scale)
-    return line.is_illegible or (line.proportion >= 2.5 and line.confidence < 0.88)
+    return _reads_poorly(line)
 
 
-def _bands(lines: Sequence[Line], margin: float, height: int) -> list[tuple[int, int]]:
-    """The rows of pixels that hold these lines, joined where they touch."""
+def _reads_poorly(line: Line) -> bool:
+    return line.is_illegible or (line.proportion >= 2.5 and line.confidence < 0.9)
+
+
+def _bands(spans: list[tuple[float, float]], margin: float, height: int) -> list[tuple[int, int]]:
+    """Spans of rows with a margin, joined where they touch."""
     bands: list[tuple[int, int]] = []
-    for line in sorted(lines, key=lambda line: line.top):
-        top, bottom = max(0, int(line.top - margin)), min(height, int(line.bottom + margin))
+    for start, end in sorted(spans):
+        top, bottom = max(0, int(start - margin)), min(height, int(end + margin))
         if bands and top <= bands[-1][1]:
             top, bottom = bands[-1][0], max(bottom, bands.pop()[1])
         bands.append((top, bottom))
