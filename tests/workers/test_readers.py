@@ -1,10 +1,14 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
 import pytest
+import stamina
 
+from memesift_models.errors import Outage
 from memesift_workers import readers
 from memesift_workers.settings import Settings
+from tests.harness import eventually
 from tests.pictures import encode, meme, note
 
 
@@ -22,13 +26,26 @@ def read(pool, **pictures):
 SLOW = encode(note("many words on many lines\n" * 300, (600, 14_000)))
 
 
-def test_a_reader_that_is_killed_costs_no_picture(pool):
-    results = pool.look_at({"first": meme("ONE"), "second": SLOW}, 64)
-    assert list(next(results)) == ["first"]
+def reader_process():
     [reader] = (p for p in psutil.Process().children() if "--multiprocessing-fork" in p.cmdline())
-    reader.kill()
-    [sight] = (sight for some in results for sight in some.values())
-    assert sight.caption.startswith("many words")
+    return reader
+
+
+def test_a_reader_that_is_killed_at_work_costs_no_picture(pool):
+    reader = reader_process()
+    idle = reader.cpu_times().user
+    with ThreadPoolExecutor() as background:
+        reading = background.submit(read, pool, slow=SLOW)
+        eventually(lambda: reader.cpu_times().user > idle + 0.4, pause=0.01)
+        reader.kill()
+    assert reading.result()["slow"].caption.startswith("many words")
+
+
+def test_a_reader_that_is_killed_while_idle_is_an_outage_that_passes(pool):
+    reader_process().kill()
+    for attempt in stamina.retry_context(Outage, attempts=2):
+        with attempt:
+            assert read(pool, next=meme("ONE"))["next"].caption == "ONE"
 
 
 def test_a_picture_that_takes_too_long_is_rejected_and_the_next_is_read(pool, monkeypatch):

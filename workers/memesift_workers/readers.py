@@ -28,11 +28,13 @@ class Readers:
         engine = f"rapidocr-{version('rapidocr')}" if settings.reader == "rapidocr" else "google"
         self.name = f"{engine}/{_REVISION}"
         self._choice = (settings.reader, settings.google_endpoint)
+        self._count = settings.threads
+        self._start()
+
+    def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPool(settings.threads, initializer=_follow_parent, context=context)
-        self._loading = [
-            self._pool.schedule(_load, [self._choice]) for _ in range(settings.threads)
-        ]
+        self._pool = ProcessPool(self._count, initializer=_follow_parent, context=context)
+        self._loading = [self._pool.schedule(_load, [self._choice]) for _ in range(self._count)]
 
     def wait_until_loaded(self) -> None:
         """Raises `UserError` where the reader cannot be set up."""
@@ -47,9 +49,10 @@ class Readers:
         def start(key: str) -> Future[Sight]:
             return self._pool.schedule(_look, [self._choice, pictures[key], side], timeout=SECONDS)
 
-        running = {start(key): key for key in pictures}
+        running: dict[Future[Sight], str] = {}
         crashed: set[str] = set()
         try:
+            running |= {start(key): key for key in pictures}
             while running:
                 results: dict[str, Sight | Rejected] = {}
                 for task in wait(running, return_when=FIRST_COMPLETED).done:
@@ -60,6 +63,10 @@ class Readers:
                     else:
                         results[key] = _outcome(task)
                 yield results
+        except RuntimeError as error:  # pebble gives up its pool when a process dies between tasks
+            self.close()
+            self._start()
+            raise Outage(f"The readers were restarted: {error}") from None
         finally:
             for task in running:
                 task.cancel()
