@@ -23,6 +23,7 @@ from memesift_models.runtimes.device import open_runtime
 from memesift_models.runtimes.fuse import fuse
 from memesift_models.runtimes.hardware import fastest_precision
 from memesift_models.tokens import Windows, pad
+from tests.harness import eventually
 
 BUNDLE = Bundle.open(DEFAULT_BUNDLE)
 SIDE = BUNDLE.manifest.encoders.picture_side
@@ -42,7 +43,9 @@ no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 )
 def analyzer(request):
     if request.param == "torchserve":
-        return TorchServeAnalyzer(request.getfixturevalue("stack").facts["torchserve_url"])
+        stack = request.getfixturevalue("stack")
+        eventually(lambda: stack.status()["ready"], 300)  # `up` may be restarting a part
+        return TorchServeAnalyzer(stack.facts["torchserve_url"])
     device, precision = ("cuda", "bf16") if request.param == "cuda" else ("cpu", request.param)
     return LocalAnalyzer(BUNDLE, open_runtime(BUNDLE, device, precision, 2))
 
