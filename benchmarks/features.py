@@ -4,14 +4,21 @@ The original is the picture encoder at 224 pixels in fp32. Its vectors take the 
 """
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks import memes
-from memesift_trainer import probe
+from memesift_models.manifest import Design
+from memesift_models.network.network import Network
 from memesift_trainer.examples import read_examples
-from memesift_trainer.picture_features import picture_vectors
-from memesift_trainer.recipe import load_recipe
+from memesift_trainer.features import Workbench
+from memesift_trainer.recipe import Source, load_recipe
+from memesift_trainer.scores import measure
+from memesift_trainer.splits import copy_groups
 
-TASKS = {"harm_c": "harm", "metmeme": "emotion"}
+TASKS = {"harm_c": {"harm": "harmful"}, "metmeme": {"emotion": "emotion"}}
 REPEATS = 5
 
 
@@ -21,24 +28,28 @@ def main() -> None:
     options = parser.parse_args()
     memes.print_conditions(options)
     recipe = load_recipe("default")
+    heads = {head.name: head for head in recipe.heads}
     variants = [(recipe.encoders.model_copy(update={"picture_side": 224}), "fp32")]
     variants += [(recipe.encoders, precision) for precision in options.precisions]
-    for source, head_name in TASKS.items():
-        [head] = (head for head in recipe.heads if head.name == head_name)
-        examples = [each for each in read_examples(head, options.data) if each.source == source]
-        files, labels = [each.image for each in examples], np.array([e.label for e in examples])
-        groups = None
+    for name, columns in TASKS.items():
+        [head] = map(heads.get, columns)
+        source = Source(table=f"{name}/labels.csv", labels=columns)
+        examples = read_examples([source], heads, options.data)
+        rows, labels = [e.row for e in examples], np.array([e.labels[head.name] for e in examples])
+        groups, weights = copy_groups(rows), None if head.is_risk else "balanced"
+        probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.001, class_weight=weights))
         for encoders, precision in variants:
-            by_file = picture_vectors(files, encoders, "cpu", precision)
-            vectors = np.stack([by_file[file] for file in files])
-            if groups is None:
-                groups = probe.copy_groups(vectors, [each.text for each in examples])
-            scores = [
-                probe.score(head, probe.out_of_fold(head, vectors, labels, groups, seed), labels)
-                for seed in range(options.seed, options.seed + REPEATS)
-            ]
-            mean = np.mean([value for _, value in scores])
-            print(f"{source} {scores[0][0]}, {encoders.picture_side} px {precision}: {mean:.3f}")
+            bench = Workbench(Network(Design(encoders=encoders, heads=())), "cpu", precision)
+            vectors = bench.picture_rows(rows)[:, : bench.network.picture.parts[0]].float().numpy()
+            figures = []
+            for seed in range(options.seed, options.seed + REPEATS):
+                folds = StratifiedGroupKFold(5, shuffle=True, random_state=seed)
+                scores = cross_val_predict(
+                    probe, vectors, labels, groups=groups, cv=folds, method="predict_proba"
+                )
+                what, figure = next(iter(measure(head, scores, labels).items()))
+                figures.append(figure)
+            print(f"{name} {what}, {encoders.picture_side} px {precision}: {np.mean(figures):.3f}")
 
 
 if __name__ == "__main__":

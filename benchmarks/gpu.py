@@ -5,7 +5,6 @@ do. Only the timings and the agreement mean anything; the scores are thrown away
 """
 
 import argparse
-import hashlib
 import json
 import string
 import tempfile
@@ -22,10 +21,11 @@ from tokenizers import BertWordPieceTokenizer
 
 from memesift_models import wire
 from memesift_models.analysis import Subject
-from memesift_models.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, WEIGHTS_FILE, Bundle
+from memesift_models.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, WEIGHTS_FILE, Bundle, write_bundle
 from memesift_models.handler import Handler
-from memesift_models.manifest import Manifest
-from memesift_models.network import Heads, Network
+from memesift_models.manifest import TEMPLATE_WIDTH, Manifest
+from memesift_models.network.network import Network
+from memesift_models.spelling import mend
 from memesift_models.tokens import Windows, pad
 
 REQUEST_MEMES = 32
@@ -42,13 +42,9 @@ def random_bundle(folder: Path, words: list[str]) -> Bundle:
     BertWordPieceTokenizer(vocabulary).save(str(text / "tokenizer.json"))
 
     manifest = json.loads((DEFAULT_BUNDLE / MANIFEST_FILE).read_bytes())
-    heads = Heads(Manifest(**manifest).heads, 768, config.hidden_size)
-    weights = save(heads.state_dict(prefix="heads."))
     manifest["encoders"] |= {"picture": str(picture), "text": str(text)}
-    manifest |= {"version": "random", "weights_sha256": hashlib.sha256(weights).hexdigest()}
-    (folder / WEIGHTS_FILE).write_bytes(weights)
-    (folder / MANIFEST_FILE).write_text(json.dumps(manifest))
-    return Bundle.open(folder)
+    weights = save(Network(Manifest(**manifest)).heads.state_dict(prefix="heads."))
+    return write_bundle(folder, {WEIGHTS_FILE: weights}, manifest | {"recipe": "random"})
 
 
 def random_memes(count: int, side: int, words: list[str], seed: int) -> list[Subject]:
@@ -89,8 +85,10 @@ def agreement(bundle: Bundle, memes: list[Subject], answers: list[bytes]) -> dic
     """The handler's answers against the network in fp32 on the CPU."""
     network = Network.trained(bundle)
     pictures = network.picture(torch.from_numpy(np.stack([meme.frames[0] for meme in memes])))
-    windows = Windows(bundle.manifest.encoders)([meme.words for meme in memes])
+    windows = Windows(bundle.manifest.encoders)([mend(meme.words) for meme in memes])
     texts = network.text(*map(torch.from_numpy, pad([each[0] for each in windows])))
+    scores = network.heads(pictures, texts)[:, :-TEMPLATE_WIDTH]
+    pictures = pictures[:, : network.picture.parts[0]]
     got = [wire.unpack_analyses(answer) for answer in answers]
     got_pictures, got_texts, got_scores = (
         torch.from_numpy(np.concatenate([getattr(each, part) for each in got]))
@@ -99,7 +97,7 @@ def agreement(bundle: Bundle, memes: list[Subject], answers: list[bytes]) -> dic
     result = {
         "least picture cosine": torch.cosine_similarity(pictures, got_pictures).min().item(),
         "least text cosine": torch.cosine_similarity(texts, got_texts).min().item(),
-        "largest score gap": (network.heads(pictures, texts) - got_scores).abs().max().item(),
+        "largest score gap": (scores - got_scores).abs().max().item(),
     }
     # Random weights make all pictures' vectors alike, so check too that no rows changed places.
     in_place = (got_pictures @ pictures.T).argmax(1) == torch.arange(len(memes))

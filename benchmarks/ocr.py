@@ -81,7 +81,11 @@ def main() -> None:
     for kind, data, reference in cases:
         start = time.perf_counter()
         sight = look(data, reader, 176)
-        result = (*word_counts(sight.caption, reference), sight.unread, time.perf_counter() - start)
+        result = (
+            *word_counts(sight.caption, reference),
+            sight.reading.unread,
+            time.perf_counter() - start,
+        )
         for name in (kind, "all", *["real memes"] * (kind in memes.CAPTIONED)):
             results[name].append(result)
     print(f"{'':18}pictures  mean F1  pooled F1  unread  ms on one core")

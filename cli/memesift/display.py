@@ -1,7 +1,7 @@
 """Show verdicts and the stack in a terminal. Users' text is never read as markup."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich import box
@@ -24,6 +24,17 @@ def console(stderr: bool = False) -> Console:
 
 def plain(text: str) -> str:
     return _CONTROLS.sub(" ", text.encode(errors="backslashreplace").decode())
+
+
+def show_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], longest: int = 200
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(str(cell))[:longest]) for cell in row))
+    console().print(table)
 
 
 def verdict_table(verdicts: Iterable[dict[str, Any]], id_prefix: str = "") -> Table:
@@ -53,6 +64,7 @@ def verdict_table(verdicts: Iterable[dict[str, Any]], id_prefix: str = "") -> Ta
 def addresses(status: dict[str, Any]) -> str:
     """Without the database's address, which holds a password."""
     return (
+        f"  Console  {status['console_url']}\n"
         f"  Kafka    {status['kafka']}\n"
         f"  Metrics  {status['metrics_url']}\n"
         f"  Logs     {status['home']}/logs\n"

@@ -3,11 +3,13 @@
 import os
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from memesift.options import Since, Sources, Until
 from memesift_models.errors import Outage, UserError
 
 app = typer.Typer(
@@ -17,14 +19,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Sources = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="Files, folders or http(s) addresses.")
+# Commands that have commands of their own.
+_GROUPS = {
+    "policy": "Check, try out, apply and roll back the rules.",
+    "bank": "Keep lists of PDQ hashes, and say what a match gets.",
+    "models": "List bundles, read their cards and switch between them.",
+    "users": "Manage the console's users and their API tokens.",
+}
+BundleName = Annotated[
+    str,
+    typer.Option(
+        help="A bundle's name, version or folder. Default: the live one.", show_default=False
+    ),
 ]
 
 
 @app.command(epilog="Example: MEMESIFT_HOME=~/memes memesift up")
 def up() -> None:
-    """Start Kafka, Postgres, TorchServe and a worker on loopback, until Ctrl-C."""
+    """Start Kafka, Postgres, TorchServe, a worker, the console and the trainer, until Ctrl-C."""
     from memesift.commands.up import up
 
     up()
@@ -85,18 +97,157 @@ def serve() -> None:
     serve()
 
 
-@app.command(epilog="Example: memesift train default --data ../shared/data --out my-bundle")
+@app.command(epilog="Example: MEMESIFT_CONSOLE_PORT=8000 memesift console")
+def console() -> None:
+    """Run the moderators' console and the HTTP API."""
+    from memesift.commands.console import console
+
+    console()
+
+
+@app.command(epilog='Example: memesift search --describe "cat at a dinner table"')
+def search(
+    words: Annotated[
+        list[str] | None, typer.Argument(help="Words of the caption.", show_default=False)
+    ] = None,
+    picture: Annotated[
+        Path | None, typer.Option(help="Find its copies and its family.", show_default=False)
+    ] = None,
+    describe: Annotated[str, typer.Option(help="What the picture shows.", show_default=False)] = "",
+    limit: Annotated[
+        int, typer.Option(min=1, max=10_000, help="The most copy groups to list.")
+    ] = 20,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one verdict a line.")] = False,
+) -> None:
+    """Find memes, from the stream and from scans, by words, picture or description."""
+    from memesift.commands.search import search_memes
+
+    search_memes(" ".join(words or ()), picture, describe, limit, as_json)
+
+
+@app.command(epilog="Example: memesift report ~/Pictures/memes --out memes.html")
+def report(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH]...", help="Default: the stream's memes.", show_default=False
+        ),
+    ] = None,
+    since: Since = "7d",
+    until: Until = "",
+    paper_grouping: Annotated[
+        bool,
+        typer.Option("--paper-grouping", help="Chain memes at a cosine of 0.8, as the paper does."),
+    ] = False,
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("report.html"),
+) -> None:
+    """Write one HTML file on a folder or a time range: groups, emotions and words."""
+    from memesift.commands.report import write_report
+
+    write_report(paths or [], since, until, paper_grouping, out)
+
+
+@app.command(epilog="Example: memesift train alfred --data ~/labelled-memes")
 def train(
     recipe: Annotated[str, typer.Argument(help="A shipped recipe, or a recipe file.")] = "default",
-    data: Annotated[Path, typer.Option(help="The folder of its tables.")] = Path("../shared/data"),
+    data: Annotated[
+        Path, typer.Option(help="A table of labels or its folder, or a folder of data sets.")
+    ] = Path("../shared/data"),
     out: Annotated[
         Path | None, typer.Option(help="Default: bundles/RECIPE in the home.", show_default=False)
     ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="TOML", help="Change the recipe: 'seed = 2'.", show_default=False
+        ),
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="List the shipped recipes.")] = False,
 ) -> None:
-    """Train a bundle."""
-    from memesift.commands.train import train_bundle
+    """Train a bundle. Run it again after a kill, and it goes on from where it was."""
+    from memesift.commands.train import list_recipes, train_bundle
 
-    train_bundle(recipe, data, out)
+    if listing:
+        list_recipes()
+    else:
+        train_bundle(recipe, data, out, changes or [])
+
+
+@app.command(epilog="Example: memesift evaluate --data ~/labelled-memes --label harm=harmful")
+def evaluate(
+    data: Annotated[Path, typer.Option(help="A table of labels, or its folder.")],
+    bundle: Annotated[
+        str,
+        typer.Argument(
+            help="A bundle's name, version or folder. Default: the live one.", show_default=False
+        ),
+    ] = "",
+    labels: Annotated[
+        list[str] | None,
+        typer.Option("--label", metavar="HEAD=COLUMN", help="Default: columns named after heads."),
+    ] = None,
+    held_out: Annotated[
+        bool, typer.Option("--held-out", help="Only rows whose split is not train.")
+    ] = False,
+    out: Annotated[Path, typer.Option(help="The report, with plots.")] = Path("evaluation.html"),
+) -> None:
+    """Score a bundle: each class with intervals, a confusion matrix, and calibration."""
+    from memesift.commands.evaluate import evaluate_bundle
+
+    evaluate_bundle(bundle, data, labels or [], held_out, out)
+
+
+@app.command(epilog="Example: memesift explain cat.jpg --label emotion=joy")
+def explain(
+    file: Annotated[Path, typer.Argument(help="A picture.")],
+    label: Annotated[
+        str,
+        typer.Option(
+            help="A risk, a label, or LABEL=CLASS. Default: the first, emotion.", show_default=False
+        ),
+    ] = "",
+    bundle: BundleName = "",
+    out: Annotated[
+        Path | None, typer.Option(help="Default: FILE.LABEL.png, here.", show_default=False)
+    ] = None,
+) -> None:
+    """Draw which regions and which words drove a label or a risk."""
+    from memesift.commands.explain import explain_file
+
+    explain_file(file, label, bundle, out)
+
+
+@app.command(epilog="Example: memesift retrain --out report.html")
+def retrain(
+    out: Annotated[
+        Path | None, typer.Option(help="The report. Default: in the home.", show_default=False)
+    ] = None,
+    schedule: Annotated[
+        bool, typer.Option("--schedule", help="Keep running, and retrain when due.")
+    ] = False,
+) -> None:
+    """Learn from moderators' decisions, and promote the result if it passes the gate."""
+    from memesift.commands.retrain import retrain_on_schedule, retrain_once
+
+    if schedule:
+        retrain_on_schedule()
+    retrain_once(out)
+
+
+@app.command(epilog="Example: memesift rescore --since 24h")
+def rescore(since: Since, until: Until = "") -> None:
+    """Apply the live bundle and policy to stored memes, and publish what changes."""
+    from memesift.commands.rescore import rescore_range
+
+    rescore_range(since, until)
+
+
+def _add_groups() -> None:
+    """Only the one that is being run is imported, to keep `--help` quick."""
+    for name, summary in _GROUPS.items():
+        wanted = sys.argv[1:2] == [name]
+        group = import_module(f"memesift.commands.{name}").app if wanted else typer.Typer()
+        app.add_typer(group, name=name, help=summary, epilog=f"Example: memesift {name} --help")
 
 
 def main() -> None:
@@ -104,6 +255,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for number in (signal.SIGINT, signal.SIGTERM):  # a shell's `&` leaves SIGINT ignored
         signal.signal(number, signal.default_int_handler)
+    _add_groups()
     try:
         app(prog_name="memesift")
     except (UserError, Outage) as error:

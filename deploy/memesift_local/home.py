@@ -23,6 +23,8 @@ PORTS = {
     "kafka": ("kafka", "kafka_controller"),
     "torchserve": ("serve", "serve_admin", "serve_metrics", "serve_grpc", "serve_grpc_admin"),
     "worker": ("metrics",),
+    "console": ("console",),
+    "trainer": (),
 }
 # Below the ports that Linux lends to outgoing connections.
 _PORT_RANGE = range(10_000, 32_000)
@@ -40,12 +42,18 @@ class Home:
         except OSError as error:
             raise UserError(f"Cannot use {self.path} as the home: {error.strerror}.") from None
         chosen = {"metrics": given.metrics_port, "serve": given.serve_port}
+        chosen["console"] = given.console_port
         self.ports: dict[str, int] = kept["ports"] | {k: v for k, v in chosen.items() if v}
         self.password: str = kept["postgres_password"]
 
     @property
     def own_servers(self) -> list[str]:
         return [server for server, setting in SERVERS.items() if not getattr(self.given, setting)]
+
+    @property
+    def parts(self) -> list[str]:
+        """What `up` runs, in the order of starting."""
+        return [*self.own_servers, *(part for part in PORTS if part not in SERVERS)]
 
     @property
     def settings(self) -> Settings:
@@ -58,6 +66,7 @@ class Home:
             "torchserve_url": f"http://{reachable(self.given.serve_host)}:{ports['serve']}",
             "metrics_port": ports["metrics"],
             "serve_port": ports["serve"],
+            "console_port": ports["console"],
         }
         unset = {name: value for name, value in own.items() if not getattr(self.given, name)}
         return self.given.model_copy(update=unset)
@@ -81,15 +90,18 @@ class Home:
     def _kept(self) -> dict:
         file = self.path / "home.json"
         with FileLock(self.path / "home.lock"):
-            if not file.exists():
-                free = filter(is_free, random.SystemRandom().sample(_PORT_RANGE, 500))
-                ports = {name: next(free) for names in PORTS.values() for name in names}
-                kept = {"ports": ports, "postgres_password": secrets.token_hex(16)}
+            kept: dict = {"ports": {}, "postgres_password": secrets.token_hex(16)}
+            try:
+                kept = json.loads(file.read_bytes()) if file.exists() else kept
+            except ValueError as error:
+                raise UserError(f"{file} is not valid JSON: {error}.") from None
+            ports = kept["ports"]
+            if lacking := [name for names in PORTS.values() for name in names if name not in ports]:
+                drawn = random.SystemRandom().sample(_PORT_RANGE, 500)
+                free = (port for port in drawn if port not in ports.values() and is_free(port))
+                ports |= {name: next(free) for name in lacking}
                 self.write_secret(file.name, json.dumps(kept, indent=2))
-        try:
-            return json.loads(file.read_bytes())
-        except ValueError as error:
-            raise UserError(f"{file} is not valid JSON: {error}.") from None
+        return kept
 
 
 def reachable(listening_host: str) -> str:

@@ -23,6 +23,8 @@ def _command(part: str, home: Home) -> Command:
         return servers[part].command(home)
     modules = {
         "worker": ["memesift", "worker"],
+        "console": ["memesift", "console"],
+        "trainer": ["memesift", "retrain", "--schedule"],
         "supervisor": ["supervisor.supervisord", "-c", SUPERVISOR_CONFIG],
     }
     return Command([sys.executable, "-P", "-m", *modules[part]], home.path)

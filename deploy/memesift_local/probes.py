@@ -2,6 +2,7 @@
 
 import socket
 import struct
+from contextlib import closing
 
 import httpx
 import psycopg2
@@ -25,7 +26,19 @@ def check(part: str, settings: Settings) -> bool:
             return any(map(_kafka, settings.kafka.split(",")))
         case "torchserve":
             return _torchserve(settings.torchserve_url)
-    return _worker(metrics_url(settings))
+        case "worker":
+            return "\nmemesift_worker_ready 1" in _page(metrics_url(settings))
+        case "console":
+            return _page(f"{_console(settings)}/health") == "ok"
+    return True  # the trainer mostly sleeps, and is restarted if it dies
+
+
+def console_url(settings: Settings) -> str:
+    return settings.console_url.rstrip("/") or _console(settings)
+
+
+def _console(settings: Settings) -> str:
+    return f"http://{reachable(settings.console_host)}:{settings.console_port}"
 
 
 def metrics_url(settings: Settings) -> str:
@@ -53,15 +66,16 @@ def _kafka(broker: str) -> bool:
 def _torchserve(url: str) -> bool:
     """Through the handler: TorchServe calls itself healthy before a model has loaded."""
     try:
-        TorchServeAnalyzer(url, _QUEUE_SECONDS).describe()
+        with closing(TorchServeAnalyzer(url, _QUEUE_SECONDS)) as analyzer:
+            analyzer.describe()
     except Outage:
         return False
     return True
 
 
-def _worker(url: str) -> bool:
+def _page(url: str) -> str:
     try:
         with httpx.Client(timeout=_SECONDS, trust_env=False, verify=False) as client:
-            return "\nmemesift_worker_ready 1" in client.get(url).text
+            return client.get(url).text
     except httpx.HTTPError:
-        return False
+        return ""

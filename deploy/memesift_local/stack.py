@@ -1,4 +1,4 @@
-"""Run a home's servers and worker under supervisord, which restarts whatever dies."""
+"""Run a home's parts under supervisord, which restarts whatever dies."""
 
 import configparser
 import os
@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -16,6 +16,7 @@ from memesift_local.command import Command
 from memesift_local.home import PORTS, SERVERS, Home, is_free, try_lock
 from memesift_local.launch import SUPERVISOR_CONFIG, stop_signal
 from memesift_models.errors import UserError
+from memesift_workers.settings import Settings
 
 _START_SECONDS = 240
 _STOP_SECONDS = 15
@@ -28,7 +29,7 @@ class Stack:
     def __init__(self, home: Home, supervisor: subprocess.Popen[bytes]) -> None:
         self._home = home
         self._supervisor = supervisor
-        self._parts = [*home.own_servers, "worker"]
+        self._parts = home.parts
 
     def wait_until_ready(self) -> None:
         """Raises `UserError` for a part that keeps failing or does not answer."""
@@ -107,20 +108,25 @@ def _prepare(home: Home) -> None:
         if not probes.check(server, home.settings):
             setting = f"MEMESIFT_{SERVERS[server].upper()}"
             raise UserError(f"The {server} server that {setting} names does not let us in.")
-    if "postgres" in home.own_servers:
+    download(home.own_servers, home.settings)
+
+
+def download(servers: Collection[str], settings: Settings) -> None:
+    """All that these servers need, where the user sees the progress."""
+    if "postgres" in servers:
         downloads.postgres_bin()
-    if "kafka" in home.own_servers:
+    if "kafka" in servers:
         downloads.java()
         downloads.kafka_jars()
-    if "torchserve" in home.own_servers:
+    if "torchserve" in servers:
         downloads.java()
-        torchserve.prepare_models(home.settings)
+        torchserve.prepare_models(settings)
 
 
 def _wait_for_ports(home: Home) -> None:
     """The parts of an `up` that was killed take a moment to follow it."""
     deadline = time.monotonic() + _STOP_SECONDS
-    for name in (name for part in (*home.own_servers, "worker") for name in PORTS[part]):
+    for name in (name for part in home.parts for name in PORTS[part]):
         while not is_free(home.ports[name]):
             if time.monotonic() > deadline:
                 raise UserError(
@@ -134,7 +140,7 @@ def _write_config(home: Home) -> None:
     config = configparser.RawConfigParser()
     config["supervisord"] = {"nodaemon": "true", "logfile": os.devnull, "logfile_maxbytes": "0"}
     # The worker is stopped first, while its servers still answer.
-    for priority, part in enumerate([*home.own_servers, "worker"]):
+    for priority, part in enumerate(home.parts):
         config[f"program:{part}"] = {
             "command": shlex.join([*_LAUNCH, part]).replace("%", "%%"),
             "priority": str(priority),

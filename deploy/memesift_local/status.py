@@ -8,12 +8,12 @@ from typing import Any
 import psutil
 
 from memesift_local import probes
-from memesift_local.home import PORTS, Home
+from memesift_local.home import PORTS, SERVERS, Home
 from memesift_workers.settings import Settings
 
 _FILE = "running.json"
-_ADDRESSES = {"kafka", "database_url", "torchserve_url"} | {
-    f"{part}_{what}" for part in ("metrics", "serve") for what in ("host", "port")
+_ADDRESSES = {"kafka", "database_url", "torchserve_url", "console_url"} | {
+    f"{part}_{what}" for part in ("metrics", "serve", "console") for what in ("host", "port")
 }
 
 
@@ -50,16 +50,18 @@ def processes(home: Home) -> dict[str, psutil.Process]:
 
 def status(home: Home) -> dict[str, Any]:
     settings = home.settings
-    with ThreadPoolExecutor(len(PORTS)) as threads:
-        answers = threads.map(lambda part: probes.check(part, settings), PORTS)
-    working = dict(zip(PORTS, answers, strict=True))
+    # Without `up`, each role is run by itself, and the stream needs no console.
+    parts = list(PORTS) if is_up(home) else [*SERVERS, "worker"]
+    with ThreadPoolExecutor(len(parts)) as threads:
+        answers = threads.map(lambda part: probes.check(part, settings), parts)
+    working = dict(zip(parts, answers, strict=True))
     pids = {part: process.pid for part, process in processes(home).items()}
     return {
         "ready": all(working.values()),
         "kafka": settings.kafka,
         "database_url": settings.database_url,
         "metrics_url": probes.metrics_url(settings),
-        "console_url": None,
+        "console_url": probes.console_url(settings),
         "worker_pids": [pid for part, pid in pids.items() if part == "worker"],
         "torchserve_url": settings.torchserve_url,
         "home": str(home.path),

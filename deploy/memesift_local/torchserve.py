@@ -10,9 +10,8 @@ from pathlib import Path
 from memesift_local.command import Command
 from memesift_local.home import LOOPBACK, Home
 from memesift_local.java import java_command, write_properties
-from memesift_models.bundle import Bundle
 from memesift_models.runtimes.device import uses_cuda
-from memesift_models.runtimes.graphs import picture_graph, trained_graphs
+from memesift_models.runtimes.graphs import picture_graph, picture_of, trained_graphs
 from memesift_models.tokens import Windows
 from memesift_models.wire import MAX_REQUEST_BYTES, MODEL_NAME
 from memesift_workers.settings import Settings
@@ -22,18 +21,20 @@ _LOG_CONFIG = Path(__file__).with_name("torchserve_log4j2.xml")
 
 def prepare_models(settings: Settings) -> int:
     """Download and export where the user sees the progress. Returns the number of GPUs."""
-    bundle = Bundle.open(settings.bundle)
-    Windows(bundle.manifest.encoders)
-    if uses_cuda(settings.device):
-        import torch
+    gpus = 0
+    for bundle in settings.choice().bundles():
+        Windows(bundle.manifest.encoders)
+        if uses_cuda(settings.device):
+            import torch
 
-        from memesift_models.network import Network
+            from memesift_models.network.network import Network
 
-        Network.trained(bundle)
-        return torch.cuda.device_count()
-    picture_graph(bundle.manifest.encoders, settings.precision)
-    trained_graphs(bundle)
-    return 0
+            Network.trained(bundle)
+            gpus = torch.cuda.device_count()
+        else:
+            picture_graph(*picture_of(bundle), settings.precision)
+            trained_graphs(bundle)
+    return gpus
 
 
 def command(home: Home) -> Command:
@@ -78,7 +79,7 @@ def command(home: Home) -> Command:
         *("org.pytorch.serve.ModelServer", "--python", sys.executable, "-ncs"),
         *("-f", "config.properties", "-s", "store"),
     ]
-    return Command(arguments, folder)
+    return Command(arguments, folder, settings.environment())
 
 
 def _write_model(folder: Path, settings: Settings, gpus: int) -> None:
@@ -86,7 +87,7 @@ def _write_model(folder: Path, settings: Settings, gpus: int) -> None:
     model = {
         "modelName": MODEL_NAME,
         "modelVersion": "1",
-        "handler": "memesift_models.handler",
+        "handler": "memesift.handler",
         "configFile": "config.yaml",
     }
     (folder / "MAR-INF/MANIFEST.json").write_text(json.dumps({"runtime": "python", "model": model}))
@@ -99,7 +100,7 @@ def _write_model(folder: Path, settings: Settings, gpus: int) -> None:
         "maxBatchDelay": 2,
         "startupTimeout": 300,
         "handler": settings.model_dump(
-            mode="json", include={"bundle", "device", "precision", "threads"}
+            mode="json", include={"bundle", "bundle_alone", "device", "precision", "threads"}
         ),
     }
     (folder / "config.yaml").write_text(json.dumps(config))

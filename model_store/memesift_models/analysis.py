@@ -25,8 +25,12 @@ class Analyses:
     picture_vectors: np.ndarray
     """Unit vectors, or zeros where the subject has no frames."""
     text_vectors: np.ndarray
+    template_vectors: np.ndarray
+    """Unit vectors that captions and edits hardly move, of a subject's first frame."""
     scores: np.ndarray
     """Every head's scores side by side; `name_scores` parts them."""
+    base_scores: np.ndarray
+    """The same, before a retrained bundle's adjustments."""
 
 
 class Analyzer(Protocol):

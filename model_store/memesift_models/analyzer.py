@@ -4,11 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from memesift_models.adjustments import adjust
 from memesift_models.analysis import Analyses, Subject
 from memesift_models.bundle import Bundle
 from memesift_models.manifest import Manifest
 from memesift_models.runtimes.runtime import Runtime
+from memesift_models.sketch import sketches
+from memesift_models.spelling import for_encoder
 from memesift_models.tokens import Windows
+
+_NOTHING = np.zeros((1, 1, 3), np.uint8)
 
 
 class LocalAnalyzer:
@@ -22,6 +27,8 @@ class LocalAnalyzer:
         self._runtime = runtime
         self._windows = Windows(bundle.manifest.encoders)
         heads = bundle.manifest.heads
+        for_encoder("loaded", bundle.manifest.encoders)  # now, not in the first batch
+        self._adjustments = bundle.adjustments
         self._is_risk = np.repeat([head.is_risk for head in heads], [head.width for head in heads])
 
     def describe(self) -> Manifest:
@@ -30,7 +37,8 @@ class LocalAnalyzer:
     def analyze(self, subjects: Sequence[Subject]) -> Analyses:
         runtime = self._runtime
         wait_for_frames = runtime.start_pictures([f for each in subjects for f in each.frames])
-        windows = self._windows([subject.words for subject in subjects])
+        encoders = self._manifest.encoders
+        windows = self._windows([for_encoder(subject.words, encoders) for subject in subjects])
         wait_for_windows = runtime.start_texts([window for each in windows for window in each])
 
         has_frames = np.array([len(subject.frames) for subject in subjects])
@@ -46,21 +54,28 @@ class LocalAnalyzer:
         frames = np.zeros((frame_counts.sum(), seen.shape[1]), np.float32)
         frames[np.repeat(has_frames > 0, frame_counts)] = seen
         texts = wait_for_windows()
-        scores = runtime.heads(
+        outputs = runtime.heads(
             frames[_starts(frame_counts)[owner] + nth_frame],
             texts[_starts(window_counts)[owner] + nth_window],
         )
 
-        pictures = _means(frames, frame_counts)
+        scores, templates = np.hsplit(outputs, [len(self._is_risk)])
+        if self._manifest.template:
+            templates = templates[_starts(pair_counts)]
+        else:
+            templates = sketches([each.frames[0] if each.frames else _NOTHING for each in subjects])
+        picture_width, text_width = self._manifest.vector_widths
+        pictures = _means(frames[:, :picture_width], frame_counts)
         averaged = has_frames > 1
         pictures[averaged] /= np.linalg.norm(pictures[averaged], axis=1, keepdims=True)
         worst = np.maximum.reduceat(scores, _starts(pair_counts))
-        return Analyses(
-            self._manifest.version,
-            pictures,
-            _means(texts, window_counts),
-            np.where(self._is_risk, worst, _means(scores, pair_counts)),
-        )
+        words = _means(texts[:, :text_width], window_counts)
+        base = final = np.where(self._is_risk, worst, _means(scores, pair_counts))
+        if self._adjustments:  # they were learned from memes, so words alone go without
+            both = np.hstack([pictures, words])
+            adjusted = adjust(self._manifest.heads, self._adjustments, base, both)
+            final = np.where(has_frames[:, None] > 0, adjusted, base)
+        return Analyses(self._manifest.version, pictures, words, templates, final, base)
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:

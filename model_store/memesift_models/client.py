@@ -23,6 +23,9 @@ class TorchServeAnalyzer:
     def analyze(self, subjects: Sequence[Subject]) -> Analyses:
         return wire.unpack_analyses(self._post(wire.pack_subjects(subjects)))
 
+    def close(self) -> None:
+        self._http.close()
+
     def _post(self, body: bytes) -> bytes:
         try:
             response = self._http.post(self._url, content=body)

@@ -5,21 +5,33 @@ from typing import Any
 
 from memesift_models import wire
 from memesift_models.analysis import Subject
-from memesift_models.analyzer import LocalAnalyzer
-from memesift_models.bundle import Bundle
-from memesift_models.runtimes.device import open_runtime
+from memesift_models.bundle import Bundle, Choice
+from memesift_models.serving import Opener
 
 
 class Handler:
     def initialize(self, context: Any) -> None:
         options = dict(context.model_yaml_config["handler"])
-        bundle = Bundle.open(Path(options.pop("bundle")))
-        gpu = context.system_properties.get("gpu_id") or 0
-        self._analyzer = LocalAnalyzer(bundle, open_runtime(bundle, gpu=gpu, **options))
+        choice = Choice(
+            Bundle.open(Path(options.pop("bundle"))), options.pop("bundle_alone", False)
+        )
+        self._open = Opener(gpu=context.system_properties.get("gpu_id") or 0, **options)
+        self.start(choice)
+
+    def start(self, configured: Choice) -> None:
+        self.serve(configured)
+
+    def serve(self, choice: Choice) -> None:
+        """Safe from another thread.
+
+        What was served goes on until this is ready, or if it raises.
+        """
+        self._analyzer = self._open(choice)
 
     def handle(self, requests: list[dict[str, bytes]], context: Any) -> list[bytes]:
         """A malformed request gets 422, and the others of its batch their answers."""
-        manifest = self._analyzer.describe()
+        analyzer = self._analyzer
+        manifest = analyzer.describe()
         answers: dict[int, bytes] = {}
         rows: dict[int, slice] = {}
         subjects: list[Subject] = []
@@ -29,7 +41,7 @@ class Handler:
                 answers[index] = manifest.model_dump_json().encode()
                 continue
             try:
-                own = wire.unpack_subjects(body, manifest.encoders.picture_side)
+                own = wire.unpack_subjects(body, manifest.side)
             except ValueError as error:
                 context.set_response_status(422, "Unprocessable request", index)
                 answers[index] = str(error).encode()
@@ -37,6 +49,6 @@ class Handler:
             rows[index] = slice(len(subjects), len(subjects) + len(own))
             subjects += own
         if subjects:
-            analyses = self._analyzer.analyze(subjects)
+            analyses = analyzer.analyze(subjects)
             answers |= {index: wire.pack_analyses(analyses, own) for index, own in rows.items()}
         return [answers[index] for index in range(len(requests))]

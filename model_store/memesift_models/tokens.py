@@ -9,6 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from memesift_models.cache import cached
+from memesift_models.errors import UserError
 from memesift_models.manifest import Encoders
 
 _FILE = "tokenizer.json"
@@ -21,6 +22,9 @@ class Windows:
         self._tokenizer.no_truncation()
         self._first, self._last = self._tokenizer.encode("").ids
         self._size = encoders.text_window - 2
+
+    def vocabulary(self) -> dict[str, int]:
+        return self._tokenizer.get_vocab()
 
     def __call__(self, texts: Sequence[str]) -> list[list[list[int]]]:
         """Each text's windows of token ids. An empty text has one."""
@@ -51,6 +55,9 @@ def _tokenizer_file(encoder: str) -> Path:
     def download(folder: Path) -> None:
         from huggingface_hub import hf_hub_download
 
-        shutil.copy(hf_hub_download(encoder, _FILE), folder / _FILE)
+        try:
+            shutil.copy(hf_hub_download(encoder, _FILE), folder / _FILE)
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot load {encoder}: {str(error).splitlines()[0]}") from None
 
     return cached(f"tokenizers/{encoder}", download) / _FILE

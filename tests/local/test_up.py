@@ -68,7 +68,11 @@ def test_given_servers_are_used_and_none_is_started(stack, tmp_path):
     theirs = {name: stack.facts[name] for name in ("kafka", "database_url", "torchserve_url")}
     with closing(Stack(tmp_path, **theirs)) as ours:
         assert theirs.items() <= ours.facts.items() and ours.facts["ready"]
-        assert [name for name, part in ours.facts["parts"].items() if part["pid"]] == ["worker"]
+        assert [name for name, part in ours.facts["parts"].items() if part["pid"]] == [
+            "worker",
+            "console",
+            "trainer",
+        ]
     assert not (tmp_path / "postgres").exists() and not (tmp_path / "kafka").exists()
 
 

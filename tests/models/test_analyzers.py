@@ -18,7 +18,8 @@ from memesift_models.bundle import DEFAULT_BUNDLE, WEIGHTS_FILE, Bundle
 from memesift_models.client import TorchServeAnalyzer
 from memesift_models.decode import squeeze
 from memesift_models.errors import UserError
-from memesift_models.network import Network
+from memesift_models.manifest import TEMPLATE_WIDTH
+from memesift_models.network.network import Network
 from memesift_models.runtimes.device import open_runtime
 from memesift_models.runtimes.fuse import fuse
 from memesift_models.runtimes.hardware import fastest_precision
@@ -62,8 +63,11 @@ def test_it_agrees_with_the_network_in_pytorch(analyzer):
     result = analyzer.analyze([Subject([CAT], CALM), Subject([ROBOT], INSULT)])
     assert analyzer.describe() == BUNDLE.manifest
     assert result.model_version == BUNDLE.manifest.version
-    assert (result.picture_vectors * pictures.numpy()).sum(1).min() > 0.99
-    assert result.scores == pytest.approx(scores.numpy(), abs=0.03)
+    assert (result.picture_vectors * pictures[:, : network.picture.parts[0]].numpy()).sum(
+        1
+    ).min() > 0.99
+    assert result.scores == pytest.approx(scores[:, :-TEMPLATE_WIDTH].numpy(), abs=0.03)
+    assert (result.template_vectors * scores[:, -TEMPLATE_WIDTH:].numpy()).sum(1).min() > 0.98
 
 
 def test_the_heads_have_learned_something(analyzer):
@@ -112,7 +116,7 @@ def test_a_malformed_request_fails_alone(stack):
 def test_the_tower_fused_for_a_gpu_computes_the_same():
     tower, frames = Network.trained(BUNDLE).picture, torch.from_numpy(np.stack([CAT, ROBOT]))
     plain = tower(frames)
-    assert (fuse(tower)(frames) * plain).sum(1).min() > 0.9995
+    assert torch.cosine_similarity(fuse(tower)(frames), plain).min() > 0.9995
 
 
 def test_a_damaged_bundle_is_refused(tmp_path):

@@ -65,7 +65,7 @@ FILES = {
 def test_an_ordinary_file_reads_like_a_plain_one(see, name):
     sight = see(FILES[name]())
     assert sight.caption == WORDS
-    assert not (sight.unread or sight.partial or sight.blank)
+    assert not (sight.reading.unread or sight.partial or sight.blank)
 
 
 def test_black_and_white_words_on_nothing_are_both_read(see):
@@ -105,7 +105,7 @@ def test_words_too_blurred_to_read_are_reported(see):
     slivers = np.hsplit(pixels, 120)
     order = np.argsort(np.arange(120) + np.random.default_rng(0).uniform(0, 6, 120))
     sight = see(encode(Image.fromarray(np.hstack([slivers[i] for i in order]))))
-    assert sight.unread and sight.unread_lines > 0
+    assert sight.reading.unread and sight.reading.unread_lines > 0
 
 
 @pytest.mark.parametrize(

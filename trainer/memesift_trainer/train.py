@@ -1,120 +1,160 @@
 """Train a recipe into a bundle."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save, save_file
+from safetensors.torch import save
 
-from memesift_models.bundle import MANIFEST_FILE, WEIGHTS_FILE, Bundle
-from memesift_models.cache import cached
+from memesift_models.bundle import REGRESSION_FILE, WEIGHTS_FILE, Bundle, write_bundle
 from memesift_models.errors import UserError
-from memesift_models.manifest import Manifest
-from memesift_models.network import TextTower
+from memesift_models.manifest import Credit, Design
+from memesift_models.network.network import Network
 from memesift_models.runtimes.hardware import Precision
-from memesift_models.tokens import Windows
-from memesift_trainer import probe
-from memesift_trainer.examples import Example, read_examples
-from memesift_trainer.picture_features import picture_vectors
+from memesift_models.toml_file import read_toml
+from memesift_trainer import splits
+from memesift_trainer.calibrate import calibrate, cross_calibrated
+from memesift_trainer.examples import Example, read_examples, source_rows
+from memesift_trainer.features import Workbench
+from memesift_trainer.lesson import Lesson
+from memesift_trainer.memo import digest
 from memesift_trainer.recipe import HeadRecipe, Recipe
-from memesift_trainer.tune_text import text_vectors, tune_text
+from memesift_trainer.regression import make_regression_set
+from memesift_trainer.scores import measure
+from memesift_trainer.stage import Taught, run_stage
+from memesift_trainer.start import load_start, starting_bundle, with_stand_ins
+from memesift_trainer.template import fit_template
 
-_LEAST_EXAMPLES = 10
-
-
-def train(recipe: Recipe, data: Path, out: Path, device: str, precision: Precision) -> Bundle:
-    """The long stages are cached. Scores come only from examples that a head never saw."""
-    examples = {head: _checked(head, read_examples(head, data)) for head in recipe.heads}
-    on_words = {head: own for head, own in examples.items() if head.reads == "words"}
-    on_both = {head: own for head, own in examples.items() if head.reads != "words"}
-    out.mkdir(parents=True, exist_ok=True)
-
-    files = sorted({each.image for own in on_both.values() for each in own if each.image})
-    pictures = picture_vectors(files, recipe.encoders, device, precision)
-
-    weights = _tuned_weights(recipe, on_words, device) if on_words else {}
-    tower = TextTower(recipe.encoders).to(device).eval()
-    tower.load_state_dict({k.removeprefix("text."): v for k, v in weights.items()}, strict=False)
-    held_out = {head: [each for each in own if each.held_out] for head, own in on_words.items()}
-    texts = sorted({each.text for own in (held_out | on_both).values() for each in own})
-    words = dict(zip(texts, text_vectors(tower, Windows(recipe.encoders), texts), strict=True))
-
-    scores: dict[str, float] = {}
-    for head, own in held_out.items():
-        weight, bias = (weights[name].float().numpy() for name in _weight_names(head))
-        logits = np.array([weight @ words[each.text] + bias for each in own])
-        scores |= _scores(head, own, logits)
-    for head, own in on_both.items():
-        seen = np.stack([pictures[each.image] for each in own if each.image])
-        both = np.hstack([seen, np.stack([words[each.text] for each in own])])
-        labels = np.array([each.label for each in own])
-        groups = probe.copy_groups(seen, [each.text for each in own])
-        if probe.can_fold(labels, groups):
-            scores |= _scores(head, own, probe.out_of_fold(head, both, labels, groups, recipe.seed))
-        else:
-            print(f"`{head.name}` is not scored: too few of its memes differ from each other.")
-        for name, values in zip(_weight_names(head), probe.fit(head, both, labels), strict=True):
-            weights[name] = torch.tensor(values, dtype=torch.float32).contiguous()
-    return _write(recipe, weights, scores, out)
+_CREDITS = Path(__file__).with_name("credits.toml")
 
 
-def _checked(head: HeadRecipe, examples: list[Example]) -> list[Example]:
-    counts = Counter(each.label for each in examples if head.reads != "words" or not each.held_out)
-    for index, name in enumerate(head.classes or ("0", "1")):
-        if counts[index] < _LEAST_EXAMPLES:
-            raise UserError(
-                f"`{head.name}` has {counts[index]} training examples labelled {name}, "
-                f"and needs {_LEAST_EXAMPLES}."
-            )
-    return examples
+@dataclass(frozen=True)
+class Predictions:
+    """A head's calibrated scores for examples that it never learned from."""
+
+    head: HeadRecipe
+    examples: list[Example]
+    scores: np.ndarray
+
+    def by_source(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Scores and labels, for each table that has more than one label."""
+        names = np.array([each.source.name for each in self.examples])
+        labels = np.array([each.labels[self.head.name] for each in self.examples])
+        parts = {str(name): names == name for name in np.unique(names)}
+        return {n: (self.scores[p], labels[p]) for n, p in parts.items() if len(set(labels[p])) > 1}
 
 
-def _tuned_weights(
-    recipe: Recipe, examples: Mapping[HeadRecipe, list[Example]], device: str
-) -> dict[str, torch.Tensor]:
-    encoder = (recipe.encoders.text, recipe.encoders.text_window)
-    key = hashlib.sha256(repr((recipe.seed, recipe.tuning, encoder, examples)).encode())
-    folder = cached(
-        f"tuned/{key.hexdigest()[:24]}",
-        lambda folder: save_file(tune_text(recipe, examples, device), folder / WEIGHTS_FILE),
-    )
-    return load_file(folder / WEIGHTS_FILE)
+@dataclass(frozen=True)
+class Trained:
+    bundle: Bundle
+    predictions: dict[str, Predictions]
 
 
-def _weight_names(head: HeadRecipe) -> tuple[str, str]:
-    return f"heads.layers.{head.name}.weight", f"heads.layers.{head.name}.bias"
+def train(recipe: Recipe, data: Path, out: Path, device: str, precision: Precision) -> Trained:
+    """Finished stages are cached, and an unfinished one resumes. Raises `UserError`."""
+    heads = {head.name: head for head in recipe.heads}
+    examples = {n: read_examples(stage.sources, heads, data) for n, stage in recipe.stages.items()}
+    recipe = with_stand_ins(recipe, data)
+    before = starting_bundle(recipe)
+    template = "new" if recipe.template_source else before.manifest.template if before else None
+    torch.manual_seed(recipe.seed)
+    network = Network(recipe.model_copy(update={"template": template}))
+    bench = Workbench(network.to(device).eval(), device, precision)
+    load_start(bench, recipe, data)
+
+    stages = [run_stage(bench, recipe, name, own) for name, own in examples.items()]
+    predictions: dict[str, Predictions] = {}
+    for taught in reversed(stages):  # a head is scored on the last stage that taught it
+        wanted = [h for h in taught.heads if h.serve and h.name not in predictions]
+        predictions |= _calibrate(bench, taught, wanted)
+    if recipe.template_source:
+        fit_template(bench, source_rows(recipe.template_source, data))
+        template = digest(save(bench.weights("heads.template.")))[:12]
+    files, served = {}, [head.head() for head in recipe.heads if head.serve]
+    if recipe.regression_sources:
+        files[REGRESSION_FILE] = make_regression_set(bench, recipe, served, data).packed()
+    return Trained(_write(bench, recipe, template, predictions, before, files, out), predictions)
 
 
-def _scores(head: HeadRecipe, examples: Sequence[Example], logits: np.ndarray) -> dict[str, float]:
-    sources = np.array([each.source for each in examples])
-    labels = np.array([each.label for each in examples])
-    scores = {}
-    for source in np.unique(sources):
-        rows = sources == source
-        if len(set(labels[rows])) > 1:
-            measure, value = probe.score(head, logits[rows], labels[rows])
-            scores[f"{head.name}/{source}/{measure}"] = value
-    return scores
+def _calibrate(bench: Workbench, taught: Taught, heads: list[HeadRecipe]) -> dict[str, Predictions]:
+    """Made examples are too easy to calibrate on or to score."""
+    real = [
+        row
+        for row in taught.unseen
+        if taught.examples[row].source.table and not taught.examples[row].source.made
+    ]
+    examples = [taught.examples[row] for row in real]
+    if not (heads and examples):
+        return {}
+    logits = {name: values[real] for name, values in taught.out_of_fold.items()}
+    if not logits:
+        lesson = Lesson(bench, taught.stage, heads, examples)
+        logits = {k: v[0] for k, v in lesson.predict(np.arange(len(examples))).items()}
+    halves, balanced = splits.folds(taught.groups, 2, 1)[real], taught.stage.balance != "none"
+    predictions = {}
+    for head in heads:
+        if own := [place for place, each in enumerate(examples) if head.name in each.labels]:
+            labels = np.array([examples[place].labels[head.name] for place in own])
+            raw, even = logits[head.name][own].double().numpy(), balanced and not head.is_risk
+            fitted = calibrate(raw, labels, even)
+            values = {"scale": [fitted.scale], "shift": fitted.shift}
+            name = f"heads.calibration.{head.name}"
+            bench.load({f"{name}.{k}": torch.tensor(v).float() for k, v in values.items()})
+            scores = cross_calibrated(raw, labels, halves[own], even)
+            predictions[head.name] = Predictions(head, [examples[place] for place in own], scores)
+    return predictions
 
 
 def _write(
-    recipe: Recipe, weights: dict[str, torch.Tensor], scores: dict[str, float], out: Path
+    bench: Workbench,
+    recipe: Recipe,
+    template: str | None,
+    predictions: dict[str, Predictions],
+    before: Bundle | None,
+    files: dict[str, bytes],
+    out: Path,
 ) -> Bundle:
-    content = save(weights)
-    version = hashlib.sha256(content + recipe.model_dump_json().encode()).hexdigest()[:12]
-    manifest = Manifest(
-        version=f"{recipe.name}-{version}",
-        recipe=recipe.name,
-        encoders=recipe.encoders,
-        heads=tuple(head.head() for head in recipe.heads),
-        thresholds=recipe.thresholds,
-        scores=scores,
-        credits=recipe.credits,
-        weights_sha256=hashlib.sha256(content).hexdigest(),
+    served = tuple(head.head() for head in recipe.heads if head.serve)
+    design = Design(
+        encoders=recipe.encoders, fusions=recipe.fusions, heads=served, template=template
     )
-    (out / WEIGHTS_FILE).write_bytes(content)
-    (out / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    return Bundle.open(out)
+    unserved = [p for h in recipe.heads if not h.serve for p in bench.network.heads.prefixes(h)]
+    kept = {prefix for head in served for prefix in bench.network.heads.prefixes(head)}
+    dropped = tuple(set(unserved) - kept)
+    for name in bench.network.state_dict():
+        if name.startswith((*kept, "heads.adapter.")) and name not in bench.trained:
+            raise UserError(
+                f"No stage trains {name}, and the recipe starts from no bundle with it."
+            )
+    old = before.manifest.scores if before else {}
+    scores = {name: value for name, value in old.items() if name.split("/")[0] not in predictions}
+    for name, own in predictions.items():
+        for source, scored in own.by_source().items():
+            measures = measure(own.head, *scored).items()
+            scores |= {f"{name}/{source}/{what}": round(value, 3) for what, value in measures}
+    return write_bundle(
+        out,
+        files
+        | {
+            WEIGHTS_FILE: save(
+                {k: v for k, v in bench.weights().items() if not k.startswith(dropped)}
+            )
+        },
+        dict(design)
+        | recipe.model_dump(include={"about", "thresholds", "known_failures"})
+        | {"recipe": recipe.name, "scores": scores, "credits": _credits(recipe, before)}
+        | {"vector_widths": (bench.network.picture.parts[0], bench.network.text.parts[0])},
+    )
+
+
+def _credits(recipe: Recipe, before: Bundle | None) -> tuple[Credit, ...]:
+    known = read_toml(_CREDITS)
+    credits = [*(before.manifest.credits if before else ()), *recipe.credits]
+    for source in (source for stage in recipe.stages.values() for source in stage.sources):
+        if source.table:
+            own = {"data": source.name, "source": "the trainer's own table", "terms": "its owner's"}
+            credits.append(Credit(**known.get(source.name, own)))
+        if source.made:
+            credits.append(Credit(**known["made"]))
+    return tuple(dict.fromkeys(credits))

@@ -1,6 +1,12 @@
 """Every metric, declared once."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from prometheus_client import Counter, Gauge, Histogram
+
+if TYPE_CHECKING:
+    from memesift_workers.item import Item
 
 STEPS = ("fetch", "lookup", "decode", "ocr", "models", "group", "policy", "store")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -15,9 +21,26 @@ PUBLISHED = Counter("memesift_published", "Records that the relay has published.
 OUTAGES = Counter("memesift_outage_retries", "Batches tried again because a server was away.")
 STEP_SECONDS = Histogram(
     "memesift_step_seconds",
-    "Time in a step: for each picture in `decode` and `ocr`, for each call in the others.",
+    "Time in a step: for each picture in `decode`, `ocr` and `policy`, else for each call.",
     ["step"],
     buckets=_SECONDS,
+)
+RULES_FIRED = Counter(
+    "memesift_rules_fired", "New revisions that a rule fired on, in shadow too.", ["rule", "action"]
+)
+REMOVALS_CAPPED = Counter(
+    "memesift_removals_capped", "Removals sent to review because a rule had met its cap.", ["rule"]
+)
+QUEUE = Gauge("memesift_queue_cards", "Cards that wait for a moderator.")
+AGREEMENT = Gauge(
+    "memesift_agreement", "Of a week's decisions on what rules flagged, the share that removed."
+)
+AUDIT_MISSES = Gauge("memesift_audit_misses", "Of a month's answered audits, the share removed.")
+DRIFT = Gauge("memesift_score_drift", "A risk's mean today, less the week before's.", ["risk"])
+RETRAINED = Gauge(
+    "memesift_last_retrain_timestamp_seconds",
+    "When the last retrain began, by its outcome.",
+    ["outcome"],
 )
 LAG = Gauge("memesift_consumer_lag", "Messages that the consumer group has not yet committed.")
 OLDEST_UNJUDGED = Gauge("memesift_oldest_unjudged_seconds", "Age of the oldest of those, or 0.")
@@ -29,3 +52,12 @@ for _step in STEPS:
     STEP_SECONDS.labels(_step)
 for _action in ("allow", "review", "remove"):
     VERDICTS.labels("ok", _action)
+
+
+def count_revisions(items: Iterable["Item"]) -> None:
+    for item in items:
+        VERDICTS.labels(item.finding.status, item.finding.action).inc()
+        for fired in item.fired:
+            RULES_FIRED.labels(fired.rule, "shadow" if fired.shadow else fired.action).inc()
+            if fired.is_capped:
+                REMOVALS_CAPPED.labels(fired.rule).inc()

@@ -13,12 +13,12 @@ from pebble import ProcessExpired, ProcessPool
 
 from memesift_models.errors import Outage, Rejected, UserError
 from memesift_models.look import Sight, look
-from memesift_models.ocr.reader import Reader
+from memesift_models.ocr.reader import NoReader, Reader
 from memesift_workers.settings import Settings
 
 SECONDS = 60
 # Raise it when a change to decoding or OCR outdates stored captions.
-_REVISION = 1
+_REVISION = 2
 
 
 class Readers:
@@ -33,7 +33,7 @@ class Readers:
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPool(self._count, initializer=_follow_parent, context=context)
+        self._pool = ProcessPool(self._count, initializer=follow_parent, context=context)
         self._loading = [self._pool.schedule(_load, [self._choice]) for _ in range(self._count)]
 
     def wait_until_loaded(self) -> None:
@@ -42,12 +42,13 @@ class Readers:
             loading.result()
 
     def look_at(
-        self, pictures: Mapping[str, bytes], side: int
+        self, pictures: Mapping[str, bytes], side: int, read: bool = True
     ) -> Iterator[dict[str, Sight | Rejected]]:
         """Yield results as they come, while the rest are still being read. Raises `Outage`."""
 
         def start(key: str) -> Future[Sight]:
-            return self._pool.schedule(_look, [self._choice, pictures[key], side], timeout=SECONDS)
+            choice = self._choice if read else ("none", "")
+            return self._pool.schedule(_look, [choice, pictures[key], side], timeout=SECONDS)
 
         running: dict[Future[Sight], str] = {}
         crashed: set[str] = set()
@@ -87,7 +88,7 @@ def _outcome(task: Future[Sight]) -> Sight | Rejected:
         return Rejected("timeout", f"Reading the picture took over {SECONDS} s.", retryable=True)
 
 
-def _follow_parent() -> None:
+def follow_parent() -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -115,6 +116,8 @@ def _look(choice: tuple[str, str], data: bytes, side: int) -> Sight:
 
 @cache
 def _reader(kind: str, google_endpoint: str) -> Reader:
+    if kind == "none":
+        return NoReader()
     if kind == "rapidocr":
         from memesift_models.ocr.rapid import RapidReader
 

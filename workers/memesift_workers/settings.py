@@ -9,12 +9,12 @@ from platformdirs import user_data_path
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from memesift_models.bundle import DEFAULT_BUNDLE
+from memesift_models.bundle import DEFAULT_BUNDLE, Bundle, Choice
 from memesift_models.errors import UserError, first_problem
 from memesift_models.runtimes.hardware import Device, Precision, cores, fastest_precision
 from memesift_models.toml_file import read_toml
 
-DEFAULT_POLICY = Path(__file__).parent / "default_policy.toml"
+DEFAULT_POLICY = Path(__file__).parent / "policy/default.toml"
 _HTTP = r"^(https?://[^\s/]+/?)?$"
 
 
@@ -32,8 +32,13 @@ class Settings(BaseSettings):
     torchserve_url: str = Field(
         "", pattern=_HTTP, description="Your own `memesift serve`, as `http://host:port`."
     )
-    policy: Path = Field(DEFAULT_POLICY, description="A policy file. Default: the shipped one.")
+    policy: Path = Field(
+        DEFAULT_POLICY, description="The policy until one is applied. Default: the shipped one."
+    )
     bundle: Path = Field(DEFAULT_BUNDLE, description="A bundle's folder. Default: the shipped one.")
+    bundle_alone: bool = Field(
+        False, description="Serve a bundle that lacks risks without the default one beside it."
+    )
     reader: Literal["rapidocr", "google"] = Field(
         "rapidocr", description="`rapidocr` (default), or `google` for Google Cloud Vision."
     )
@@ -63,6 +68,29 @@ class Settings(BaseSettings):
         "127.0.0.1", description="Where `memesift serve` listens. Default: loopback."
     )
     serve_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
+    console_host: str = Field(
+        "127.0.0.1", description="Where the console listens. Default: loopback."
+    )
+    console_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
+    console_url: str = Field(
+        "", pattern=_HTTP, description="The console's address behind your proxy, for its links."
+    )
+    preview_days: float = Field(
+        30, gt=0, description="How long a preview stays, unless it waits for review. Default: 30."
+    )
+    audit_rate: float = Field(
+        0.005, ge=0, le=1, description="The share of allowed posts to audit. Default: 0.005."
+    )
+    audits_a_day: int = Field(100, ge=0, description="The most audits queued a day. Default: 100.")
+    retrain_hours: float = Field(
+        6, ge=0, description="How often `up` thinks of retraining; 0 for never. Default: 6."
+    )
+    retrain_decisions: int = Field(
+        50, gt=0, description="How many new decisions a scheduled retrain needs. Default: 50."
+    )
+    promote_despite_removals: bool = Field(
+        False, description="Promote a retrained bundle by itself even while a score removes."
+    )
 
     @field_validator("home", "policy", "bundle")
     @classmethod
@@ -81,6 +109,10 @@ class Settings(BaseSettings):
     @classmethod
     def _hosts(cls, value: Any) -> Any:
         return _split(value) if isinstance(value, str) else value
+
+    def choice(self) -> Choice:
+        """What judges until the store says otherwise. Raises `UserError` for a damaged bundle."""
+        return Choice(Bundle.open(self.bundle), self.bundle_alone)
 
     def environment(self) -> dict[str, str]:
         """Variables that give another process these settings, from any working directory."""

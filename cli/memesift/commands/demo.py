@@ -6,17 +6,17 @@ from typing import Any
 
 import httpx
 from kafka import KafkaConsumer, TopicPartition
-from rich import box
-from rich.table import Table
 from sqlalchemy import text
 
 from memesift import display
 from memesift.commands.up import run_stack
 from memesift.samples import draw_samples
+from memesift_console.links import login_link
 from memesift_local import probes
 from memesift_local.home import SERVERS, Home
 from memesift_models.errors import UserError
 from memesift_workers.settings import Settings, load_settings
+from memesift_workers.store import users
 from memesift_workers.store.database import Database
 from memesift_workers.stream.send import send
 from memesift_workers.topic_names import INCOMING, VERDICTS
@@ -29,7 +29,8 @@ _METRICS = ("memesift_messages_total", "memesift_verdicts_total", "memesift_reje
 def demo(then_exit: bool) -> None:
     """Never on the user's own servers: the samples would land among real posts."""
     given = load_settings()
-    own = dict.fromkeys(SERVERS.values(), "") | {"metrics_port": 0, "serve_port": 0}
+    own: dict[str, Any] = dict.fromkeys(SERVERS.values(), "") | {"console_url": ""}
+    own |= {"metrics_port": 0, "serve_port": 0, "console_port": 0}
     home = Home(given.model_copy(update=own | {"home": Home(given).path / "demo"}))
 
     def show() -> bool:
@@ -37,9 +38,22 @@ def demo(then_exit: bool) -> None:
         if not then_exit:
             variable = f"MEMESIFT_HOME={shlex.quote(str(home.path))}"
             print(f"Send your own from another terminal:\n  {variable} memesift send PATH")
+            print(
+                f"Open the queue (this link works once):\n  {_queue_link(home.settings)}",
+                flush=True,
+            )
         return not then_exit
 
     run_stack(home, show)
+
+
+def _queue_link(settings: Settings) -> str:
+    with closing(Database(settings.database_url)) as database, database.begin() as connection:
+        if not users.exists(connection, "demo"):
+            users.add(connection, "demo", "admin")
+        return login_link(
+            probes.console_url(settings), users.issue(connection, "demo", "login_link")
+        )
 
 
 def _show_results(home: Home) -> None:
@@ -54,10 +68,7 @@ def _show_results(home: Home) -> None:
     console.print(f"Rows in Postgres: {_QUERY}", style="bold")
     with closing(Database(settings.database_url)) as database, database.begin() as connection:
         rows = connection.execute(text(_QUERY))
-        table = Table(*rows.keys(), box=box.SIMPLE_HEAD, pad_edge=False)
-        for row in rows:
-            table.add_row(*(display.plain(str(value)) for value in row))
-    console.print(table)
+        display.show_table(list(rows.keys()), rows)
 
     url = probes.metrics_url(settings)
     console.print(f"Metrics at {url}\n", style="bold")

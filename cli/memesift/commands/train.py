@@ -1,17 +1,30 @@
 from pathlib import Path
 
+from memesift import display
 from memesift_models.runtimes.device import uses_cuda
-from memesift_trainer.recipe import load_recipe
+from memesift_trainer.own_data import on_own_table, own_table
+from memesift_trainer.recipe import load_recipe, shipped_recipes
 from memesift_workers.settings import load_settings
 
 
-def train_bundle(recipe_name: str, data: Path, out: Path | None) -> None:
+def list_recipes() -> None:
+    rows = [(name, load_recipe(name).about) for name in shipped_recipes()]
+    display.show_table(("recipe", "about"), rows, longest=400)
+
+
+def train_bundle(recipe_name: str, data: Path, out: Path | None, changes: list[str]) -> None:
     settings, recipe = load_settings(), load_recipe(recipe_name)
+    table = own_table(data)
+    recipe = load_recipe((table and recipe.for_own_data) or recipe_name, changes)
+    if table:
+        recipe, data = on_own_table(recipe, table), table.parent
     from memesift_trainer.train import train  # after the recipe's errors: torch is slow to import
 
     out = out or settings.home / "bundles" / recipe.name
     device = "cuda" if uses_cuda(settings.device) else "cpu"
-    manifest = train(recipe, data, out, device, settings.precision).manifest
+    trained = train(recipe, data, out, device, settings.precision)
+    manifest = trained.bundle.manifest
     for name, value in manifest.scores.items():
-        print(f"{value:.3f}  {name}")
-    print(f"Wrote {manifest.version}. To serve it, set MEMESIFT_BUNDLE={out.resolve()}")
+        if name.split("/")[0] in trained.predictions:
+            print(f"{value:.3f}  {name}")
+    print(f"Wrote {manifest.version}, with its card. To serve it: memesift models use {out}")

@@ -1,25 +1,34 @@
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from memesift import display
-from memesift_local import stack, status
+from memesift_console.links import offer_first_link
+from memesift_local import probes, stack, status
 from memesift_local.home import Home
-from memesift_workers.policy import Policy
+from memesift_workers.policy.files import load_policy
 from memesift_workers.settings import load_settings
+from memesift_workers.store.database import Database
 
 
 def up() -> None:
-    run_stack(Home(load_settings()), lambda: True)
+    home = Home(load_settings())
+
+    def welcome() -> bool:
+        with closing(Database(home.settings.database_url)) as database:
+            offer_first_link(database, probes.console_url(home.settings))
+        return True
+
+    run_stack(home, welcome)
 
 
 def run_stack(home: Home, when_ready: Callable[[], bool]) -> None:
     """Stays up until Ctrl-C if `when_ready` returns true."""
-    Policy.load(home.settings.policy)
+    load_policy(home.settings.policy)
     start = time.monotonic()
     with suppress(KeyboardInterrupt), stack.running(home) as running:
         try:
-            print(f"Starting {', '.join([*home.own_servers, 'a worker'])}...", flush=True)
+            print(f"Starting {', '.join(home.parts)}...", flush=True)
             running.wait_until_ready()
             print(f"Ready after {time.monotonic() - start:.0f} s.")
             print(display.addresses(status.status(home)), flush=True)

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from memesift_models.ocr.reader import Place
+
 
 @dataclass(frozen=True, eq=False)
 class Line:
@@ -27,6 +29,11 @@ class Line:
         """Across the writing, whichever way it runs."""
         return min(self._sides)
 
+    @property
+    def place(self) -> Place:
+        (left, top), (right, bottom) = self.box.min(0).tolist(), self.box.max(0).tolist()
+        return Place(left, top, right, bottom, self.height)
+
     @cached_property
     def proportion(self) -> float:
         return max(self._sides) / self.height
@@ -47,6 +54,15 @@ class Line:
         return self.proportion >= 2.5 and (self.confidence < 0.82 or sparse)
 
     @cached_property
+    def looks_foreign(self) -> bool:
+        """Logos and ornate English give a doubtful letter for each of theirs.
+
+        Other scripts do not.
+        """
+        strange = any(char.isalpha() and not char.isascii() for char in self.text)
+        return self.proportion >= 4.5 and (strange or len(self.text) < 0.9 * self.proportion)
+
+    @cached_property
     def _sides(self) -> list[float]:
         return np.linalg.norm(self.box[[1, 3]] - self.box[0], axis=1).tolist()
 
@@ -54,11 +70,14 @@ class Line:
 def much_is_illegible(lines: Sequence[Line], short_side: int) -> bool:
     """Whether what could not be read is more than a smudged watermark or a blur in the background.
 
-    It is where a line is large enough to be read by eye, or where it is much of the text.
+    It is where a line of caption size looks like another script, or where it is much of the text.
     """
-    illegible = [line for line in lines if line.is_illegible]
-    if any(line.height >= 22 and line.proportion >= 3.5 for line in illegible):
+    illegible, whole = [line for line in lines if line.is_illegible], sum(e.area for e in lines)
+    if any(
+        line.looks_foreign and line.height >= 22 and line.area >= 0.11 * whole for line in illegible
+    ):
         return True
-    area = sum(line.area for line in illegible)
-    sizeable = area >= 0.012 * short_side**2 or sum(line.proportion for line in illegible) >= 6
-    return sizeable and area > 0.4 * sum(line.area for line in lines)
+    area, length = sum(line.area for line in illegible), sum(line.proportion for line in illegible)
+    if length >= 6:
+        return area > 0.4 * whole
+    return area >= 0.012 * short_side**2 and area > 0.85 * whole

@@ -51,8 +51,11 @@ class RapidReader:
         for top, bottom in _bands(doubtful, _MARGIN / scale, frame.height):
             lines = self._look_closer(pixels, lines, top, bottom, scale)
         order = reading_order(np.array([line.box for line in lines]))
+        legible = [lines[index] for index in order if lines[index].is_text]
         return Reading(
-            tuple(lines[index].text for index in order if lines[index].is_text),
+            tuple(line.text for line in legible),
+            places=tuple(line.place for line in legible),
+            unread_places=tuple(line.place for line in lines if line.is_illegible),
             unread_lines=len(boxes[MAX_LINES:]) + sum(line.is_illegible for line in lines),
             unread=len(boxes) > MAX_LINES or much_is_illegible(lines, min(frame.size)),
         )

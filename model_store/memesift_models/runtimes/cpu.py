@@ -3,12 +3,13 @@
 import ctypes
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
 from memesift_models.bundle import Bundle
-from memesift_models.manifest import Encoders
-from memesift_models.runtimes.graphs import picture_graph, trained_graphs
+from memesift_models.manifest import PictureEncoder
+from memesift_models.runtimes.graphs import picture_graph, picture_of, trained_graphs
 from memesift_models.runtimes.hardware import Precision
 from memesift_models.runtimes.runtime import Pending
 from memesift_models.runtimes.session import open_session
@@ -18,8 +19,10 @@ from memesift_models.tokens import pad
 class CpuPictures:
     """The picture tower alone, which training runs before there is a bundle."""
 
-    def __init__(self, encoders: Encoders, precision: Precision, threads: int) -> None:
-        graph, self._width = picture_graph(encoders, precision)
+    def __init__(
+        self, spec: PictureEncoder, weights: Path | None, precision: Precision, threads: int
+    ) -> None:
+        graph, self._width = picture_graph(spec, weights, precision)
         self._picture = open_session(graph, precision, threads)
         self._threads = ThreadPoolExecutor(threads)
 
@@ -31,7 +34,7 @@ class CpuPictures:
 
 class CpuRuntime(CpuPictures):
     def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
-        super().__init__(bundle.manifest.encoders, precision, threads)
+        super().__init__(*picture_of(bundle), precision, threads)
         # These two cost little, so they keep full precision.
         self._text, self._heads = (open_session(graph, "fp32") for graph in trained_graphs(bundle))
         ctypes.CDLL(None).malloc_trim(0)  # gives back the hundreds of megabytes that loading freed

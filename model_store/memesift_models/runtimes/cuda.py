@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from memesift_models.network import Network, PictureTower
+from memesift_models.network.network import Network
+from memesift_models.network.picture import PictureTower
 from memesift_models.runtimes.fuse import fuse
 from memesift_models.runtimes.runtime import Pending
 from memesift_models.tokens import pad

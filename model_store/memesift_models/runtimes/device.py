@@ -25,7 +25,7 @@ def open_runtime(
 ) -> Runtime:
     """Blocks while encoders are downloaded and exported, the first time."""
     if uses_cuda(device):
-        from memesift_models.network import Network
+        from memesift_models.network.network import Network
         from memesift_models.runtimes.cuda import CudaRuntime
 
         return CudaRuntime(Network.trained(bundle), gpu)

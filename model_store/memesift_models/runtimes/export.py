@@ -7,23 +7,28 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from memesift_models.bundle import Bundle
 from memesift_models.errors import UserError
-from memesift_models.manifest import Encoders
-from memesift_models.network import Network, PictureTower
+from memesift_models.manifest import PictureEncoder
+from memesift_models.network.network import Network
+from memesift_models.network.picture import Siglip, picture_tower
 from memesift_models.runtimes import quantise
 
 
-def export_picture(encoders: Encoders, folder: Path, int8: bool) -> None:
-    tower = PictureTower(encoders).eval()
+def export_picture(spec: PictureEncoder, weights: str, folder: Path, int8: bool) -> None:
+    tower = picture_tower(spec).eval()
+    if weights:
+        nn.ModuleDict({"picture": tower}).load_state_dict(load_file(weights), strict=False)
+    reduced = tower if int8 and isinstance(tower, Siglip) else None  # the others stay as they are
     graph = folder / "picture.onnx"
-    if int8:
-        quantise.even_out(tower)
+    if reduced:
+        quantise.even_out(reduced)
     _export(tower, graph, (torch.zeros(1, tower.side, tower.side, 3, dtype=torch.uint8),))
-    if int8:
-        quantise.to_int8(graph, tower)
+    if reduced:
+        quantise.to_int8(graph, reduced)
     (folder / "width").write_text(str(tower.width))
 
 
@@ -44,11 +49,12 @@ def _export(part: nn.Module, graph: Path, example: tuple[Tensor, ...], shapes: A
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    kind, source, target = sys.argv[1:]
+    kind, target, source, *weights = sys.argv[1:]
     try:
         if kind == "trained":
             export_trained(Bundle.open(Path(source)), Path(target))
         else:
-            export_picture(Encoders.model_validate_json(source), Path(target), kind == "int8")
+            spec = PictureEncoder.model_validate_json(source)
+            export_picture(spec, weights[0], Path(target), kind == "int8")
     except UserError as error:
         sys.exit(str(error))

@@ -4,11 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memesift_models.network import PictureTower
+from memesift_models.network.picture import PictureTower, Siglip
 
 
 def fuse(tower: PictureTower) -> PictureTower:
     """In place, and for inference only."""
+    if not isinstance(tower, Siglip):
+        return tower
     encoder = tower.encoder
     encoder.embeddings.patch_embedding = _Patches(encoder.embeddings.patch_embedding)
     if encoder.config.hidden_act == "gelu_pytorch_tanh":

@@ -5,34 +5,50 @@ import subprocess
 import sys
 from pathlib import Path
 
+from safetensors import safe_open
+
 from memesift_models.bundle import Bundle
 from memesift_models.cache import cached
 from memesift_models.errors import UserError
-from memesift_models.manifest import Encoders
+from memesift_models.manifest import PictureEncoder
 from memesift_models.runtimes.hardware import Precision
 
 # Raise it when a change to the network or the export outdates cached graphs.
-_REVISION = 1
+_REVISION = 2
 
 
-def picture_graph(encoders: Encoders, precision: Precision) -> tuple[Path, int]:
-    """The picture tower's graph, and the width of its vectors."""
-    kind = "int8" if precision == "int8" else "float"
-    folder = _exported(kind, encoders.model_dump_json(), key=encoders.fingerprint)
+def picture_of(bundle: Bundle) -> tuple[PictureEncoder, Path | None]:
+    """A bundle's picture encoder, and its weights' file if training changed that encoder."""
+    with safe_open(bundle.weights, "numpy") as file:
+        tuned = any(name.startswith("picture.") for name in file.keys())  # noqa: SIM118
+    return bundle.manifest.encoders.picture_part(), bundle.weights if tuned else None
+
+
+def picture_graph(
+    spec: PictureEncoder, weights: Path | None, precision: Precision
+) -> tuple[Path, int]:
+    """The picture tower's graph, and the width of its rows."""
+    kind, key = "int8" if precision == "int8" else "float", hashlib.sha256()
+    if weights:
+        with safe_open(weights, "numpy") as file:
+            for name in sorted(n for n in file.keys() if n.startswith("picture.")):  # noqa: SIM118
+                key.update(file.get_tensor(name).tobytes())
+    source = spec.model_dump_json()
+    folder = _exported(kind, [source, str(weights or "")], source + key.hexdigest())
     return folder / "picture.onnx", int((folder / "width").read_text())
 
 
 def trained_graphs(bundle: Bundle) -> tuple[Path, Path]:
     """The text tower's graph and the heads'."""
-    folder = _exported("trained", str(bundle.folder), key=bundle.manifest.model_dump_json())
+    folder = _exported("trained", [str(bundle.folder)], bundle.manifest.network_key)
     return folder / "text.onnx", folder / "heads.onnx"
 
 
-def _exported(kind: str, source: str, key: str) -> Path:
+def _exported(kind: str, source: list[str], key: str) -> Path:
     def export(folder: Path) -> None:
         print(f"Preparing the models for this processor ({kind}), once...", file=sys.stderr)
         # In a process of its own, so that the gigabytes it needs are given back.
-        command = [sys.executable, "-m", "memesift_models.runtimes.export", kind, source, folder]
+        command = [sys.executable, "-m", "memesift_models.runtimes.export", kind, folder, *source]
         if subprocess.run(command, stdout=sys.stderr.fileno(), check=False).returncode:  # type: ignore[arg-type]
             raise UserError("Could not prepare the models: the cause is printed above.")
 

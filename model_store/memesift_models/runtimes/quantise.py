@@ -9,13 +9,13 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memesift_models.network import PictureTower
+from memesift_models.network.picture import Siglip
 
 _EXACT_LAYERS = 2
 
 
 @torch.no_grad()
-def even_out(tower: PictureTower) -> None:
+def even_out(tower: Siglip) -> None:
     """Move scale from outlying channels into the weights that read them (SmoothQuant).
 
     The tower computes the same function, and its activations survive eight bits. The outliers
@@ -50,7 +50,7 @@ def even_out(tower: PictureTower) -> None:
             reader.weight.mul_(scale)
 
 
-def to_int8(graph: Path, tower: PictureTower) -> None:
+def to_int8(graph: Path, tower: Siglip) -> None:
     """The first layers, each `fc2` and the pooling head stay in fp32: int8 hurts most there."""
     config = tower.encoder.config
     model = onnx.load(graph)

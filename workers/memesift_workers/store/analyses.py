@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
 from memesift_models.manifest import Manifest
+from memesift_workers.grouping.margins import Line
 from memesift_workers.store import groups
 from memesift_workers.store.database import Lock, hold
 from memesift_workers.store.tables import analyses
@@ -22,14 +23,26 @@ class _Scored:
     partial: bool
     labels: dict[str, Any]
     risk: dict[str, float]
+    margin: str
+    margin_risk: dict[str, float]
 
 
 @dataclass(frozen=True)
 class NewAnalysis(_Scored):
-    sketch: np.ndarray | None
-    """None for a blank picture, which joins no group."""
+    hashes: list[bytes]
+    lines: list[Line]
+    blank: bool
+    """Such a picture joins no group."""
     picture_vector: np.ndarray
     text_vector: np.ndarray
+    template_vector: np.ndarray
+    base_scores: list[float]
+    preview: bytes
+
+    def member(self, sha: str, manifest: Manifest) -> groups.Member:
+        vector = (manifest.encoders.fingerprint, self.picture_vector)
+        template = (manifest.template_name, self.template_vector)
+        return groups.Member(sha, self.lines, self.unread or self.partial, *vector, *template)
 
 
 @dataclass(frozen=True)
@@ -59,19 +72,27 @@ def add(
 ) -> dict[str, Analysis]:
     """Group and store them. Where another worker was first, its analysis stands."""
     hold(connection, Lock.GROUPING)
-    rows = []
+    # Bytes that were seen under another bundle or reader stay in their group, even a split one.
+    earlier = select(analyses.c.image_sha256, analyses.c.copy_group, analyses.c.family)
+    placed = {
+        sha: tuple(place)
+        for sha, *place in connection.execute(earlier.where(analyses.c.image_sha256.in_(fresh)))
+    }
+    shared = {"reader": reader, "model_version": manifest.version}
+    shared |= {"base_version": manifest.base_version, "template": manifest.template_name}
+    rows, jpegs = [], {sha: new.preview for sha, new in fresh.items()}
     for sha, new in fresh.items():
-        # What was left unread could be anything, so such a picture is a copy only of its bytes.
-        words = sha if new.unread or new.partial else new.caption
-        copy_group, family = (
-            (None, None)
-            if new.sketch is None
-            else groups.place(connection, new.sketch, new.picture_vector, words, manifest)
-        )
+        copy_group, family = placed.get(sha, (None, None))
+        if copy_group:
+            groups.adopt(connection, new.member(sha, manifest), copy_group)
+        elif not new.blank:
+            copy_group, family = groups.place(
+                connection, new.member(sha, manifest), manifest, jpegs
+            )
         rows.append(
             {name: value for name, value in vars(new).items() if name in analyses.c}
-            | {"image_sha256": sha, "reader": reader, "model_version": manifest.version}
-            | {"fingerprint": manifest.encoders.fingerprint}
+            | shared
+            | {"image_sha256": sha, "fingerprint": manifest.encoders.fingerprint}
             | {"copy_group": copy_group, "family": family}
         )
     connection.execute(insert(analyses).on_conflict_do_nothing(), rows)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import psycopg2
 from psycopg2.extensions import make_dsn, parse_dsn
-from sqlalchemy import Connection, create_engine, exc, func, inspect, select, text
+from sqlalchemy import Connection, CursorResult, create_engine, exc, func, inspect, select, text
 
 from memesift_models.errors import Outage, UserError
 
@@ -17,7 +19,12 @@ _MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_SPACE = 0x6D656D65
 # Without these, a server or a worker that freezes would hold the other up for ever.
 _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 60_000}
-_SESSION = "SET idle_in_transaction_session_timeout = '60s'; SET TIME ZONE 'UTC'"
+_SESSION = """
+    SET idle_in_transaction_session_timeout = '60s'; SET TIME ZONE 'UTC'; SET jit = off;
+    SET random_page_cost = 1.1"""
+_RAISED_BY_US = "P0001"
+
+_text = lru_cache(512)(text)
 
 
 class Lock(IntEnum):
@@ -26,11 +33,30 @@ class Lock(IntEnum):
     MIGRATING = 1
     GROUPING = 2
     RELAYING = 3
+    RULING = 4
+    """Shared while verdicts are stored.
+
+    A decision or a bank's change, in SQL too, takes it whole.
+    """
+    COUNTING = 5
+    RETRAINING = 6
+    PRUNING = 7
+    CLAIMING = 8
 
 
-def hold(connection: Connection, lock: Lock) -> None:
+def hold(connection: Connection, lock: Lock, shared: bool = False) -> None:
     """Wait for the lock, and hold it until the transaction ends."""
-    connection.execute(select(func.pg_advisory_xact_lock(_LOCK_SPACE, int(lock))))
+    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+    connection.execute(select(take(_LOCK_SPACE, int(lock))))
+
+
+def try_hold(connection: Connection, lock: Lock) -> bool:
+    return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(_LOCK_SPACE, int(lock)))))
+
+
+def sql(connection: Connection, statement: str, **values: Any) -> CursorResult:
+    """For what reads better as SQL than as SQLAlchemy's expressions."""
+    return connection.execute(_text(statement), values)
 
 
 class Database:
@@ -52,6 +78,7 @@ class Database:
             executemany_mode="values_plus_batch",
             hide_parameters=True,
             pool_pre_ping=True,
+            max_overflow=40,
         )
 
     @contextmanager
@@ -61,6 +88,8 @@ class Database:
             with self._engine.begin() as connection:
                 yield connection
         except exc.DBAPIError as error:
+            if getattr(error.orig, "pgcode", None) == _RAISED_BY_US:
+                raise UserError(_first_line(error)) from None
             passing = (exc.OperationalError, exc.InterfaceError, exc.InternalError)
             if not (isinstance(error, passing) or error.connection_invalidated):
                 raise

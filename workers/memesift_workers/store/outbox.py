@@ -3,12 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, func, insert, select
 
-from memesift_workers.store.database import Lock, hold
+from memesift_workers.store.database import Lock, hold, sql
 from memesift_workers.store.tables import outbox
+from memesift_workers.topic_names import VERDICTS
 
 _BATCH = 1_000
+# Under the relay's lock, so the feed's numbers rise in the order of its commits.
+_MOVE_TO_FEED = """
+    WITH moved AS (DELETE FROM outbox WHERE id = ANY(:ids) RETURNING *)
+    INSERT INTO feed (key, value) SELECT key, value FROM moved WHERE topic = :topic ORDER BY id"""
 
 
 class Record(NamedTuple):
@@ -29,8 +34,14 @@ def drain(connection: Connection, publish: Callable[[list[Record]], None]) -> in
     rows = connection.execute(select(*columns).order_by(outbox.c.id).limit(_BATCH)).all()
     if rows:
         publish([Record(*row[1:]) for row in rows])
-        connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))
+        sql(connection, _MOVE_TO_FEED, ids=[row.id for row in rows], topic=VERDICTS)
     return len(rows)
+
+
+def feed(connection: Connection, after: int, limit: int) -> list[tuple[int, str]]:
+    """Published verdicts as JSON, each with its number."""
+    statement = "SELECT id, value FROM feed WHERE id > :after ORDER BY id LIMIT :limit"
+    return [(row.id, row.value) for row in sql(connection, statement, after=after, limit=limit)]
 
 
 def age(connection: Connection) -> float:

@@ -1,7 +1,8 @@
-"""The tables as the code uses them. The migrations create them, with their indexes and views."""
+"""The tables that the code builds statements for. The migrations create these and the rest."""
 
 from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import (
+    REAL,
     BigInteger,
     Boolean,
     Column,
@@ -27,7 +28,8 @@ families = Table(
     "families",
     metadata,
     _serial(),
-    Column("sketch", HALFVEC()),
+    Column("template", Text),
+    Column("vector", HALFVEC()),
 )
 
 copy_groups = Table(
@@ -35,9 +37,11 @@ copy_groups = Table(
     metadata,
     _serial(),
     Column("family", BigInteger),
-    Column("caption_key", LargeBinary),
-    Column("fingerprint", Text),
+    *(Column(name, Text) for name in ("image_sha256", "caption", "fingerprint", "template")),
+    Column("lines", _JSON),
+    Column("unread", Boolean),
     Column("vector", HALFVEC()),
+    Column("template_vector", HALFVEC()),
 )
 
 analyses = Table(
@@ -58,6 +62,14 @@ analyses = Table(
     Column("text_vector", HALFVEC()),
     Column("copy_group", BigInteger),
     Column("family", BigInteger),
+    Column("lines", _JSON),
+    Column("margin", Text),
+    Column("margin_risk", _JSON),
+    Column("hashes", ARRAY(LargeBinary)),
+    Column("template", Text),
+    Column("template_vector", HALFVEC()),
+    Column("base_version", Text),
+    Column("base_scores", ARRAY(REAL)),
 )
 
 items = Table(
@@ -73,6 +85,12 @@ items = Table(
     Column("analysis_id", BigInteger),
     Column("open_reports", ARRAY(Text)),
     Column("created_time", _TIME),
+    Column("first_seen_at", _TIME),
+    Column("edition", Integer),
+    *(Column(name, _JSON) for name in ("context", "fired", "banks")),
+    Column("audit", Boolean),
+    Column("card", Text),
+    Column("urgency", REAL),
     # From here on, the fields of a `Finding`.
     *(Column(name, Text) for name in ("post_id", "author", "channel", "source", "status")),
     *(Column(name, Text) for name in ("image_sha256", "caption", "action")),
@@ -91,6 +109,8 @@ reports = Table(
     Column("timestamp_ms", BigInteger),
     Column("kind", Text),
     Column("reason", Text),
+    Column("received_at", _TIME),
+    Column("void", Boolean),
 )
 
 dead_letters = Table(

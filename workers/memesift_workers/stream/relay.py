@@ -12,7 +12,7 @@ from memesift_workers.store import outbox
 from memesift_workers.store.database import Database
 from memesift_workers.stream.topics import as_outage, open_producer
 
-_POLL_SECONDS = 1
+_POLL_SECONDS = 0.5
 
 log = structlog.get_logger()
 

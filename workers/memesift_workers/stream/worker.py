@@ -17,11 +17,11 @@ from memesift_models.errors import Outage, UserError
 from memesift_workers.events import Record, parse
 from memesift_workers.logs import set_up_logging
 from memesift_workers.pipeline import Pipeline
-from memesift_workers.policy import Policy
 from memesift_workers.readers import Readers
 from memesift_workers.settings import Settings
 from memesift_workers.store.database import Database
-from memesift_workers.stream import backlog
+from memesift_workers.store.judging import Rulebook
+from memesift_workers.stream import backlog, upkeep
 from memesift_workers.stream.agent import build_app
 from memesift_workers.stream.relay import Relay
 from memesift_workers.stream.topics import create_topics
@@ -35,7 +35,7 @@ log = structlog.get_logger()
 def run_worker(settings: Settings) -> None:
     """Run until SIGINT or SIGTERM. It waits for servers that are not up yet."""
     set_up_logging()
-    policy = Policy.load(settings.policy)
+    rulebook = Rulebook.open(settings)
     database = Database(settings.database_url)
     _serve_metrics(settings)
     readers = Readers(settings)
@@ -46,9 +46,11 @@ def run_worker(settings: Settings) -> None:
                 database.migrate()
                 create_topics(settings.kafka)
         analyzer = TorchServeAnalyzer(settings.torchserve_url)
-        pipeline = Pipeline(readers, analyzer, database, policy, settings.image_url_hosts)
+        pipeline = Pipeline(readers, analyzer, database, rulebook)
         relay = Relay(database, settings.kafka)
         _keep_running(relay.run)
+        _keep_running(partial(upkeep.follow_decisions, database, rulebook, relay.wake))
+        _keep_running(partial(upkeep.keep_house, database, settings))
         _keep_running(partial(backlog.watch_outbox, database))
         _keep_running(partial(backlog.watch_lag, settings.kafka))
 

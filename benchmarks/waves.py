@@ -1,0 +1,84 @@
+"""Make repost waves on the blank templates, with the near misses that must stay apart."""
+
+import csv
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from benchmarks import memes
+from memesift_models.captions import letters
+from memesift_trainer.made.draw import with_caption
+from memesift_trainer.made.reposts import repost
+
+REPOSTS = 4
+
+_TWINS = "love hate, is isn't, can can't, you we, my your, he she, men women, good bad, now not, \
+always never, the no, a no, will won't, do don't, i we, it he, get got, when then, in on, all no"
+_SWAPS = {a: b for pair in _TWINS.split(", ") for a, b in (pair.split(), pair.split()[::-1])}
+_OTHER_WORDS = ["cats", "jews", "teachers", "pizza", "hate", "money", "kill", "rain", "moms"]
+
+
+@dataclass(frozen=True)
+class Meme:
+    file: Path
+    template: str
+    caption: str
+    changed_from: str | None = None
+    """The caption that it differs from by one word."""
+
+    @property
+    def wave(self) -> tuple[str, str]:
+        return self.template, letters(self.caption)
+
+
+def make(data: Path, half: int, captions: int, seed: int, folder: Path) -> list[Meme]:
+    """On every other template: `half` 0 is for tuning, and 1 for scoring. In the order to post."""
+    chance = random.Random(seed)
+    with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
+        written = [row for row in csv.DictReader(file) if 3 <= len(row["text"].split()) <= 22]
+    written = [row for row in written if row["text"].isascii()]
+    made: list[Meme] = []
+    for row in memes.rows(data, "templates")[half::2]:
+        blank = Image.open(row["image"]).convert("RGB")
+        own = [each["text"] for each in written if each["template"] == row["template"]]
+        own *= len(own) >= captions
+        # One caption is borrowed from the last template: the same words on another picture.
+        borrowed = [made[-2].caption] if made else []
+        for caption in borrowed + chance.sample(own or [r["text"] for r in written], captions - 1):
+            for picture, text, before in _wave(blank, caption, chance):
+                file = folder / f"{len(made)}.jpg"
+                picture.save(file, quality=90)
+                made.append(Meme(file, row["template"], text, before))
+    return chance.sample(made, len(made))
+
+
+def _wave(
+    blank: Image.Image, caption: str, chance: random.Random
+) -> Iterator[tuple[Image.Image, str, str | None]]:
+    style = chance.random()
+    original = with_caption(blank, caption, random.Random(style))
+    yield original, caption, None
+    for _ in range(REPOSTS):
+        yield repost(original, chance, chance.choice([1, 1, 2])), caption, None
+    other = _one_word_changed(caption, chance)
+    changed = with_caption(blank, other, random.Random(style))
+    yield repost(changed, chance, chance.choice([0, 1])), other, caption
+
+
+def _one_word_changed(caption: str, chance: random.Random) -> str:
+    words = caption.split()
+    places = [at for at, word in enumerate(words) if re.search("[A-Za-z]", word)] or [0]
+    twins = [at for at in places if words[at].lower() in _SWAPS]
+    at, kind = chance.choice(places), chance.random()
+    if twins and kind < 0.5:
+        at = chance.choice(twins)
+        words[at] = _SWAPS[words[at].lower()]
+    elif kind < 0.75:
+        words.insert(at, "not")
+    else:
+        words[at] = chance.choice([word for word in _OTHER_WORDS if word != letters(words[at])])
+    return " ".join(words)

@@ -1,0 +1,27 @@
+from contextlib import closing
+from pathlib import Path
+
+from memesift import display
+from memesift.commands.models import chosen
+from memesift.commands.sources import picture_bytes
+from memesift.connect import this_home
+from memesift.options import write
+from memesift_models.errors import Rejected, UserError
+from memesift_workers.readers import Readers
+
+
+def explain_file(file: Path, label: str, bundle: str, out: Path | None) -> None:
+    home, data = this_home(), picture_bytes(str(file))
+    with closing(Readers(home.settings.model_copy(update={"threads": 1}))) as readers:
+        choice = chosen(home, bundle)
+        from memesift_models.explain import explain  # slow to import, so the reader loads meanwhile
+
+        [sight] = (each[""] for each in readers.look_at({"": data}, 1) if each)
+    if isinstance(sight, Rejected):
+        raise UserError(f"{file}: {sight}")
+    label = label or choice.bundle.manifest.heads[0].name
+    explanation = explain(choice, data, sight.caption, label)
+    print(explanation.title)
+    strongest = sorted(explanation.words, key=lambda word: -abs(word[1]))[:8]
+    display.show_table(("word", "log odds it adds"), [(w, f"{fall:+.2f}") for w, fall in strongest])
+    write(out or Path(f"{file.stem}.{label.partition('=')[0]}.png"), explanation.png)

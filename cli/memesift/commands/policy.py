@@ -1,0 +1,123 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memesift import display
+from memesift.connect import live_choice, opened, this_home, who
+from memesift.options import Since, Until, time_range
+from memesift_models.toml_file import read_text
+from memesift_workers.policy.files import parse_policy, try_out
+from memesift_workers.policy.policy import Policy
+from memesift_workers.settings import Settings
+from memesift_workers.store import backtest as replay
+from memesift_workers.store import policies
+from memesift_workers.store.database import Database
+from memesift_workers.store.judging import Rulebook
+
+app = typer.Typer(no_args_is_help=True)
+
+File = Annotated[Path, typer.Argument(help="A policy file.")]
+
+
+@app.command(epilog="Example: memesift policy show > policy.toml")
+def show() -> None:
+    """Print the live policy, with its history as comments."""
+    home = this_home()
+    with opened(home) as database, database.begin() as connection:
+        live = Rulebook.open(home.settings).policy.refresh(connection)
+        for each in policies.history(connection):
+            undone = ", rolled back" if each.rolled_back_at else ""
+            print(f"# {each.version}: applied {each.applied_at:%F %R} by {each.applied_by}{undone}")
+    print(live.source.rstrip())
+
+
+@app.command(epilog="Example: memesift policy check policy.toml")
+def check(file: File) -> None:
+    """Check a policy file, and list its rules with the built-in ones."""
+    home = this_home()
+    with opened(home) as database:
+        policy = _checked(file, database, home.settings)
+    rows = [
+        (name, f"{rule.action}{' (shadow)' * rule.shadow}", rule.priority, rule.when)
+        for name, rule in policy.rules.items()
+    ]
+    display.show_table(("rule", "action", "priority", "when"), rows)
+    print(f"It is sound. Its version is {policy.version}.")
+
+
+@app.command(epilog="Example: memesift policy apply policy.toml")
+def apply(file: File) -> None:
+    """Make a policy live on every worker, from its next batch."""
+    home = this_home()
+    with opened(home) as database:
+        policy = _checked(file, database, home.settings)
+        with database.begin() as connection:
+            policies.apply(connection, policy, who())
+    print(f"{policy.version} is live. `memesift rescore` applies it to what was judged before.")
+
+
+@app.command(epilog="Example: memesift policy rollback")
+def rollback() -> None:
+    """Go back to the policy that was live before this one."""
+    home = this_home()
+    with opened(home) as database, database.begin() as connection:
+        policies.roll_back(connection)
+        live = Rulebook.open(home.settings).policy.refresh(connection)
+    print(f"{live.version} is live.")
+
+
+@app.command(epilog="Example: memesift policy backtest draft.toml --since 30d")
+def backtest(file: File, since: Since = "7d", until: Until = "") -> None:
+    """Replay stored memes under a draft: what would change, and how it agrees with moderators."""
+    home, times = this_home(), time_range(since, until)
+    with opened(home) as database:
+        draft = _checked(file, database, home.settings)
+        with database.begin() as connection:
+            result = replay.backtest(connection, draft, *times)
+    print(f"Replayed {result.memes:,} {'scanned ' * (result.origin == 'scan')}memes. ", end="")
+    print(f"The rules would give {result.changes.total():,} of them another action.")
+    for (then, now), count in result.changes.most_common():
+        print(f"\n{then} -> {now}: {count:,}")
+        shown = [(e.id, ", ".join(e.rules), e.caption) for e in result.examples[then, now]]
+        display.show_table(("id", "rules", "caption"), shown)
+    counts = (result.fired, result.failed)
+    rules = [
+        (
+            name + " (shadow)" * rule.shadow,
+            *(each[name] for each in counts),
+            *(result.by_rule[name, a] for a in ("remove", "allow")),
+        )
+        for name, rule in draft.rules.items()
+    ]
+    display.show_table(
+        ("rule", "fires", "fails", "moderators removed", "moderators allowed"), rules
+    )
+    for action, verb in (("remove", "removed"), ("allow", "allowed")):
+        if total := result.decided[action]:
+            flagged, earlier = result.flagged_now[action], result.flagged_then[action]
+            print(
+                f"Of {total:,} that moderators {verb}, it flags {flagged:,}; before, {earlier:,}."
+            )
+    if not result.decided:
+        print("No moderator has decided on any of these, so there is no agreement to measure.")
+
+
+@app.command(epilog="Example: memesift policy suggest --budget 500")
+def suggest(
+    budget: Annotated[int, typer.Option(min=0, help="Cards that your team can review a day.")],
+    since: Since = "7d",
+    until: Until = "",
+) -> None:
+    """Print a policy whose thresholds would have kept to a daily review budget."""
+    times = time_range(since, until)
+    with opened(this_home()) as database, database.begin() as connection:
+        thresholds, cards = replay.suggest(connection, budget, *times)
+    print(f"# About {cards:,.0f} cards a day. Less than a day of memes counts as a day.")
+    print("[review]", *(f"{risk} = {value}" for risk, value in thresholds.items()), sep="\n")
+
+
+def _checked(file: Path, database: Database, settings: Settings) -> Policy:
+    policy = parse_policy(read_text(file), str(file))
+    try_out(policy, str(file), live_choice(database, settings).heads())
+    return policy

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+from memesift.commands.scan import with_progress
+from memesift.commands.sources import pictures_in
+from memesift.connect import local_pipeline, opened, this_home
+from memesift.options import time_range, write
+from memesift_console.report.page import report_page
+from memesift_workers.scan import scan
+from memesift_workers.store import reporting
+
+
+def write_report(paths: list[str], since: str, until: str, paper_grouping: bool, out: Path) -> None:
+    home = this_home()
+    if paths:
+        sources = pictures_in(paths)
+        with local_pipeline(home, len(sources)) as pipeline:
+            ids = [verdict.id for verdict in with_progress(scan(pipeline, sources), len(sources))]
+            with pipeline.database.begin() as connection:
+                posts = reporting.of_files(connection, ids)
+                page = report_page(
+                    connection, posts, ", ".join(Path(p).name for p in paths), paper_grouping
+                )
+    else:
+        start, end = time_range(since, until)
+        with opened(home) as database, database.begin() as connection:
+            posts = reporting.of_range(connection, start, end)
+            page = report_page(
+                connection, posts, f"{start:%F %R} to {end:%F %R} UTC", paper_grouping
+            )
+    write(out, page)

@@ -1,0 +1,66 @@
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+from sqlalchemy import Connection
+
+from memesift.connect import opened, this_home
+from memesift.options import write
+from memesift_models.errors import Outage, UserError
+from memesift_workers.settings import Settings
+from memesift_workers.store import retrainings
+from memesift_workers.store.database import Database
+from memesift_workers.store.judging import Rulebook
+
+if TYPE_CHECKING:
+    from memesift_trainer.retrain.run import Result
+
+_LOOK_SECONDS = 30
+
+
+def retrain_once(out: Path | None) -> None:
+    home = this_home()
+    with opened(home) as database:
+        result = _run(database, home.settings, only_if_due=False)
+    if result is None:
+        raise UserError("Another retrain is running.")
+    if result.report:
+        write(
+            out or home.folder("reports") / f"retrain-{time.strftime('%Y%m%d-%H%M%S')}.html",
+            result.report,
+        )
+    raise typer.Exit(result.outcome == "failed")
+
+
+def retrain_on_schedule() -> None:
+    """Never returns. Any number of these may run: they take turns."""
+    settings = this_home().settings
+    with closing(Database(settings.database_url)) as database:
+        while True:
+            time.sleep(min(_LOOK_SECONDS, 3600 * settings.retrain_hours or _LOOK_SECONDS))
+            with suppress(Outage):
+                database.migrate()
+                with database.begin() as connection:
+                    due = settings.retrain_hours and _is_due(connection, settings)
+                if due:
+                    _run(database, settings, only_if_due=True)
+
+
+def _is_due(connection: Connection, settings: Settings) -> bool:
+    return retrainings.is_due(connection, settings.retrain_hours, settings.retrain_decisions)
+
+
+def _run(database: Database, settings: Settings, only_if_due: bool) -> "Result | None":
+    from memesift_trainer.retrain.run import retrain, take_turn  # not held in memory while idle
+
+    with database.begin() as connection:
+        if not take_turn(connection) or (only_if_due and not _is_due(connection, settings)):
+            return None
+        removes = Rulebook.open(settings).policy.refresh(connection).removes_on_a_score
+        result = retrain(
+            connection, settings.choice(), settings.promote_despite_removals or not removes
+        )
+    print(f"{result.outcome.replace('_', ' ').capitalize()}. {result.summary}", flush=True)
+    return result

@@ -1,0 +1,50 @@
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import Row
+
+from memesift import display
+from memesift.commands.sources import picture_bytes
+from memesift.connect import live_choice, local_pipeline, opened, this_home
+from memesift_models.errors import UserError
+from memesift_workers.search_by_picture import search_by_picture
+from memesift_workers.store import search
+from memesift_workers.store.items import as_item
+
+
+def search_memes(
+    words: str, picture: Path | None, description: str, limit: int, as_json: bool
+) -> None:
+    if words and not picture and Path(words[:255]).is_file():
+        words, picture = "", Path(words)
+    if sum(map(bool, (words, picture, description))) != 1:
+        raise UserError("Give one of: words, --picture FILE, --describe TEXT.")
+    hits = _find(display.plain(words), picture, display.plain(description), limit)
+    if as_json:
+        for hit in hits:
+            about = {"match": hit.kind, "score": hit.score, "copies": hit.size}
+            print(json.dumps(as_item(hit).verdict().model_dump(mode="json") | about))
+    elif hits:
+        rows = [(h.kind, h.id, h.action, h.copy_group, h.size or "", h.caption) for h in hits]
+        display.show_table(("match", "id", "action", "group", "posts", "caption"), rows)
+    else:
+        print("Nothing was found.")
+
+
+def _find(words: str, picture: Path | None, description: str, limit: int) -> Sequence[Row]:
+    home = this_home()
+    if picture:
+        data = picture_bytes(str(picture))
+        with local_pipeline(home, 1) as pipeline:
+            return search_by_picture(pipeline, data, limit, scanned=True)
+    with opened(home) as database:
+        if description:
+            from memesift_models.describe import description_vector
+
+            manifest = live_choice(database, home.settings).bundles()[0].manifest
+            vector = description_vector(manifest.encoders.picture, description)
+        with database.begin() as connection:
+            if description:
+                return search.by_description(connection, vector, manifest, limit, scanned=True)
+            return search.by_words(connection, words, limit, scanned=True)

@@ -1,0 +1,68 @@
+"""Open what a command works with: the home's store, the live bundle, and the pipeline."""
+
+import getpass
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+
+from memesift_local import postgres, status
+from memesift_local.home import Home
+from memesift_models.analysis import Analyzer
+from memesift_models.bundle import Choice
+from memesift_models.serving import Opener
+from memesift_workers.logs import set_up_logging
+from memesift_workers.pipeline import Pipeline
+from memesift_workers.readers import Readers
+from memesift_workers.settings import Settings, load_settings
+from memesift_workers.store import bundles
+from memesift_workers.store.database import Database
+from memesift_workers.store.judging import Rulebook
+
+
+def this_home() -> Home:
+    return status.joined(load_settings())
+
+
+def who() -> str:
+    return f"cli:{getpass.getuser()}"
+
+
+@contextmanager
+def opened(home: Home) -> Iterator[Database]:
+    """The home's own Postgres is started for the while, if it is not up."""
+    with ExitStack() as stack:
+        if "postgres" in home.own_servers:
+            stack.enter_context(postgres.borrowed(home))
+        database = stack.enter_context(closing(Database(home.settings.database_url)))
+        database.migrate()
+        yield database
+
+
+def live_choice(database: Database, settings: Settings) -> Choice:
+    with database.begin() as connection:
+        return bundles.live(connection, settings.choice())
+
+
+def opener(settings: Settings) -> Opener:
+    return Opener(settings.device, settings.precision, settings.threads)
+
+
+@contextmanager
+def local_pipeline(home: Home, pictures: int) -> Iterator[Pipeline]:
+    """The readers, the models and Postgres all load at once."""
+    set_up_logging()
+    settings = home.settings
+    rulebook, open_analyzer = Rulebook.open(settings), opener(settings)
+    # A retrained bundle has the same network, so this is seldom wasted.
+    likely = settings.choice()
+    with ExitStack() as stack, ThreadPoolExecutor(1) as background:
+        few = settings.model_copy(update={"threads": min(settings.threads, pictures)})
+        readers = stack.enter_context(closing(Readers(few)))
+        loading = background.submit(open_analyzer, likely)
+        database = stack.enter_context(opened(home))
+        choice = live_choice(database, settings)
+        analyzer: Analyzer = loading.result()
+        readers.wait_until_loaded()
+        yield Pipeline(
+            readers, analyzer if choice == likely else open_analyzer(choice), database, rulebook
+        )

@@ -1,0 +1,1 @@
+"""The moderators' pages, the HTTP API and the report."""

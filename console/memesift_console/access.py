@@ -1,0 +1,88 @@
+"""Who is asking, and whether they may. Nothing but `OPEN` is served to a stranger."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from memesift_console.desk import Desk
+from memesift_models.errors import Outage
+from memesift_workers.settings import Settings
+from memesift_workers.store import users
+from memesift_workers.store.users import Role, User
+
+OPEN = ("/login", "/welcome", "/enter", "/health")
+
+# Asked for by programs and pictures, which a login page would only confuse.
+_NO_LOGIN_PAGE = ("/api/", "/previews/", "/openapi.json", "/export.csv", "/queue/")
+
+
+def cookie_name(settings: Settings, kind: str = "session") -> str:
+    """Browsers share cookies between a host's ports, and two homes may run side by side."""
+    return f"memesift_{kind}_{settings.console_port}"
+
+
+def is_https(settings: Settings) -> bool:
+    return settings.console_url.startswith("https:")
+
+
+def start_session(desk: Desk, name: str) -> Response:
+    with desk.database.begin() as connection:
+        token = users.issue(connection, name, "session")
+    response = RedirectResponse("/", 303)
+    seconds, secure = int(users.SESSION.total_seconds()), is_https(desk.settings)
+    response.set_cookie(cookie_name(desk.settings), token, seconds, secure=secure, httponly=True)
+    return response
+
+
+class RequireLogin:
+    """Middleware, so that no route can forget it and no stranger's body is read."""
+
+    def __init__(self, app: ASGIApp, desk: Desk) -> None:
+        self._app, self._desk = app, desk
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer: ASGIApp = self._app
+        if scope["type"] == "http" and not (
+            scope["path"] in OPEN or scope["path"].startswith("/static/")
+        ):
+            try:
+                if user := await run_in_threadpool(self._identify, Request(scope)):
+                    scope["user"] = user
+                elif scope["path"].startswith(_NO_LOGIN_PAGE):
+                    detail = {"detail": "Log in, or send a token: Authorization: Bearer TOKEN."}
+                    answer = JSONResponse(detail, 401, {"WWW-Authenticate": "Bearer"})
+                else:
+                    answer = RedirectResponse("/login", 303)
+            except Outage:
+                answer = JSONResponse({"detail": "Postgres is not answering."}, 503)
+        await answer(scope, receive, send)
+
+    def _identify(self, request: Request) -> User | None:
+        """A request with a token skips the CSRF check, so its cookie must count for nothing."""
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        kind: users.Kind = "api" if scheme.lower() == "bearer" else "session"
+        if kind == "session":
+            token = request.cookies.get(cookie_name(self._desk.settings), "")
+        if not token:
+            return None
+        with self._desk.database.begin() as connection:
+            return users.holder(connection, token.strip(), kind)
+
+
+def _at_least(role: Role) -> Any:
+    async def check(request: Request) -> User:
+        if not request.user.may(role):
+            raise HTTPException(
+                403, f"This needs the {role} role, and yours is {request.user.role}."
+            )
+        return request.user
+
+    return Depends(check)
+
+
+Viewer = Annotated[User, _at_least("viewer")]
+Moderator = Annotated[User, _at_least("moderator")]
+Admin = Annotated[User, _at_least("admin")]

@@ -1,0 +1,78 @@
+"""Logging in and out, and choosing a password."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from limits import parse, storage, strategies
+
+from memesift_console.access import Viewer, cookie_name, start_session
+from memesift_console.desk import OurDesk
+from memesift_console.rendering import Text, page
+from memesift_workers.store import queue, users
+
+router = APIRouter()
+
+Field = Annotated[Text, Form(max_length=1_000)]
+
+_FOR_A_NAME, _FOR_AN_ADDRESS = parse("5 per 5 minutes"), parse("60 per 5 minutes")
+_ATTEMPTS = strategies.MovingWindowRateLimiter(storage.MemoryStorage())
+_SPENT = (
+    "This link has been used, or is too old. An admin can make another: memesift users password."
+)
+
+
+@router.get("/login")
+def login_form(request: Request) -> Response:
+    return page(request, "login")
+
+
+@router.post("/login")
+def log_in(request: Request, desk: OurDesk, name: Field, password: Field) -> Response:
+    name, address = name.strip().lower(), request.client.host if request.client else ""
+    if not (_ATTEMPTS.hit(_FOR_AN_ADDRESS, address) and _ATTEMPTS.hit(_FOR_A_NAME, name)):
+        return page(
+            request, "login", 429, name=name, problem="Too many attempts. Wait five minutes."
+        )
+    with desk.database.begin() as connection:
+        is_right = users.check_password(connection, name, password)
+    if not is_right:
+        return page(request, "login", 401, name=name, problem="The name or the password is wrong.")
+    _ATTEMPTS.clear(_FOR_A_NAME, name)
+    return start_session(desk, name)
+
+
+@router.post("/logout")
+def log_out(request: Request, desk: OurDesk, user: Viewer) -> Response:
+    cookie = cookie_name(desk.settings)
+    with desk.database.begin() as connection:
+        users.holder(connection, request.cookies.get(cookie, ""), "session", use_up=True)
+        queue.release(connection, user.name)
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(cookie)
+    return response
+
+
+@router.get("/welcome")
+def password_form(request: Request, desk: OurDesk, token: Text = "") -> Response:
+    with desk.database.begin() as connection:
+        invited = users.holder(connection, token, "password_link")
+    if not invited:
+        raise HTTPException(410, _SPENT)
+    return page(request, "welcome", invited=invited, token=token, least=users.LEAST_PASSWORD)
+
+
+@router.post("/welcome")
+def choose_password(desk: OurDesk, token: Field, password: Field) -> Response:
+    with desk.database.begin() as connection:
+        if not (invited := users.holder(connection, token, "password_link", use_up=True)):
+            raise HTTPException(410, _SPENT)
+        users.set_password(connection, invited.name, password)
+    return start_session(desk, invited.name)
+
+
+@router.get("/enter")
+def enter(desk: OurDesk, token: Text = "") -> Response:
+    with desk.database.begin() as connection:
+        invited = users.holder(connection, token, "login_link", use_up=True)
+    return start_session(desk, invited.name) if invited else RedirectResponse("/", 303)

@@ -1,0 +1,29 @@
+"""Who decided what."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from memesift_console.access import Viewer
+from memesift_console.desk import OurDesk
+from memesift_console.rendering import Text, page
+from memesift_workers.store import decisions
+
+router = APIRouter()
+
+_ROWS = 50
+
+
+@router.get("/log")
+def log_page(
+    request: Request,
+    desk: OurDesk,
+    _: Viewer,
+    before: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
+    moderator: Text = "",
+) -> Response:
+    with desk.database.begin() as connection:
+        rulings = decisions.log(connection, before, moderator.strip(), _ROWS)
+    return page(
+        request, "log", rulings=rulings, moderator=moderator, has_more=len(rulings) == _ROWS
+    )

@@ -1,0 +1,68 @@
+"""One meme: its history, copies, family and explanation."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import Connection, Row
+
+from memesift_console.access import Viewer
+from memesift_console.desk import OurDesk
+from memesift_console.rendering import Text, page
+from memesift_workers.store import browse, decisions, items, previews, search
+
+router = APIRouter()
+
+Key = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
+
+_SHOWN = 12
+
+
+@router.get("/memes")
+def by_id(_: Viewer, id: Text) -> Response:
+    return RedirectResponse(f"/memes/{items.key_of(id).hex()}", 303)
+
+
+@router.get("/memes/{key}")
+def meme_page(request: Request, desk: OurDesk, _: Viewer, key: Key, explain: Text = "") -> Response:
+    with desk.database.begin() as connection:
+        post = _post(connection, key)
+        group = post.copy_group
+        values = {
+            "rulings": decisions.bearing_on(connection, post.key, group),
+            "reports": browse.reports(connection, post.key),
+            "files": browse.files_of(connection, group, _SHOWN) if group else [],
+            "relatives": search.relatives(connection, group, post.family, _SHOWN) if group else [],
+            "has_preview": _preview(connection, post) is not None,
+        }
+    return page(request, "meme", post=post, explain=explain, **values)
+
+
+@router.get("/previews/{key}")
+def preview(desk: OurDesk, _: Viewer, key: Key) -> Response:
+    with desk.database.begin() as connection:
+        if jpeg := _preview(connection, _post(connection, key)):
+            return Response(jpeg, media_type="image/jpeg")
+    raise HTTPException(404, "There is no preview: it is sealed, too old, or was never readable.")
+
+
+@router.get("/previews/{key}/explained")
+def explained(desk: OurDesk, _: Viewer, key: Key, label: Text) -> Response:
+    with desk.database.begin() as connection:
+        post = _post(connection, key)
+        if not (jpeg := _preview(connection, post)):
+            raise HTTPException(404, "There is no preview to explain.")
+    return Response(desk.explanation(jpeg, post.caption, label), media_type="image/png")
+
+
+def _post(connection: Connection, key: str) -> Row:
+    if post := browse.item(connection, bytes.fromhex(key)):
+        return post
+    raise HTTPException(404, "No post with this id has arrived.")
+
+
+def _preview(connection: Connection, post: Row) -> bytes | None:
+    sealed = any(match["sealed"] for match in post.banks or ())
+    return (
+        previews.read(connection, post.image_sha256) if post.status == "ok" and not sealed else None
+    )

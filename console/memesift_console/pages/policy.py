@@ -1,0 +1,75 @@
+"""The policy, with its backtest."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from memesift_console.access import Admin, Moderator, Viewer
+from memesift_console.desk import Desk, OurDesk
+from memesift_console.rendering import Text, page
+from memesift_models.errors import UserError
+from memesift_workers.policy.files import parse_policy, try_out
+from memesift_workers.policy.policy import Policy
+from memesift_workers.store import policies
+from memesift_workers.store.backtest import backtest
+
+router = APIRouter()
+
+Source = Annotated[Text, Form()]
+
+_DAYS, _MOST_MEMES = 7, 20_000
+
+
+@router.get("/policy")
+def policy_page(request: Request, desk: OurDesk, _: Viewer) -> Response:
+    return _page(request, desk)
+
+
+@router.post("/policy/backtest")
+def try_draft(request: Request, desk: OurDesk, _: Moderator, source: Source) -> Response:
+    try:
+        draft, now = _checked(desk, source), datetime.now(UTC)
+        with desk.database.begin() as connection:
+            result = backtest(connection, draft, now - timedelta(_DAYS), now, _MOST_MEMES)
+    except UserError as error:
+        return _page(request, desk, 400, source=source, problem=str(error))
+    return _page(request, desk, source=source, draft=draft, result=result)
+
+
+@router.post("/policy/apply")
+def apply(request: Request, desk: OurDesk, user: Admin, source: Source) -> Response:
+    try:
+        draft = _checked(desk, source)
+    except UserError as error:
+        return _page(request, desk, 400, source=source, problem=str(error))
+    with desk.database.begin() as connection:
+        policies.apply(connection, draft, user.name)
+    return RedirectResponse("/policy", 303)
+
+
+@router.post("/policy/rollback")
+def roll_back(desk: OurDesk, _: Admin) -> Response:
+    with desk.database.begin() as connection:
+        policies.roll_back(connection)
+    return RedirectResponse("/policy", 303)
+
+
+def _checked(desk: Desk, source: str) -> Policy:
+    draft = parse_policy(source.replace("\r\n", "\n"), "The draft")
+    try_out(draft, "The draft", desk.choice().heads())
+    return draft
+
+
+def _page(request: Request, desk: Desk, status: int = 200, **values: Any) -> Response:
+    with desk.database.begin() as connection:
+        live, history = desk.rulebook.policy.refresh(connection), policies.history(connection)
+    shown = {
+        "live": live,
+        "history": history,
+        "source": live.source,
+        "days": _DAYS,
+        "most": _MOST_MEMES,
+    }
+    return page(request, "policy", status, **shown | values)

@@ -1,0 +1,42 @@
+"""The queue."""
+
+from fastapi import APIRouter, Request, Response
+
+from memesift_console.access import Viewer
+from memesift_console.api import hand_out, scope_for
+from memesift_console.charts import EMOTIONS
+from memesift_console.desk import OurDesk
+from memesift_console.rendering import Text, page
+from memesift_workers.policy.policy import CAPPED, FAILED
+from memesift_workers.store import queue
+
+router = APIRouter()
+
+CARDS = 6
+
+_OTHER_REASONS = ("reported", "appealed", "bank", "variant_of_removed", "audit", CAPPED, FAILED)
+
+
+@router.get("/")
+@router.get("/queue/cards")
+def queue_page(
+    request: Request,
+    desk: OurDesk,
+    user: Viewer,
+    reason: Text = "",
+    channel: Text = "",
+    emotion: Text = "",
+    held: Text = "",
+) -> Response:
+    filters = queue.Filters(reason, channel, emotion)
+    cards = [
+        (card, scope_for(card)) for card in hand_out(desk, user, filters, CARDS, held=held.split())
+    ]
+    with desk.database.begin() as connection:
+        sizes, rules = (
+            queue.sizes(connection, user.name),
+            desk.rulebook.policy.refresh(connection).rules,
+        )
+    values = {"cards": cards, "sizes": sizes, "filters": filters, "emotions": EMOTIONS}
+    template = "queue" if request.url.path == "/" else "cards"
+    return page(request, template, reasons=[*rules, *_OTHER_REASONS], **values)

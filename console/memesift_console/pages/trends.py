@@ -1,0 +1,59 @@
+"""Trends: what is being posted, how scores move, and how the models are doing."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+
+from memesift_console.access import Viewer
+from memesift_console.charts import over_time
+from memesift_console.desk import OurDesk
+from memesift_console.rendering import page
+from memesift_models.manifest import RISKS
+from memesift_workers.store import browse, health, retrainings
+
+router = APIRouter()
+
+_GROUPS = 6
+
+
+@router.get("/trends")
+def trends_page(
+    request: Request, desk: OurDesk, _: Viewer, days: Annotated[int, Query(ge=1, le=365)] = 1
+) -> Response:
+    unit, step = ("hour", timedelta(hours=1)) if days <= 2 else ("day", timedelta(days=1))
+    end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    end = end if unit == "hour" else end.replace(hour=0)
+    start = end - timedelta(days) + step
+    with desk.database.begin() as connection:
+        tallies, measured = browse.tallies(connection, start, unit), health.measure(connection)
+        groups = {
+            "largest": browse.largest(connection, _GROUPS),
+            "growing": browse.growing(connection, _GROUPS),
+        }
+    actions, emotions, posts, sums = (Counter[Any]() for _ in range(4))
+    for row in tallies:
+        actions[row.start, row.action] += int(row.posts)
+        emotions[row.start, row.emotion or "none"] += int(row.posts)
+        posts[row.start] += int(row.posts)
+        sums.update({(row.start, risk): getattr(row, risk) for risk in RISKS})
+    means = {key: round(total / posts[key[0]], 3) for key, total in sums.items() if posts[key[0]]}
+    charts = [
+        over_time("Posts by action", +actions, start, end, step),
+        over_time("Posts by emotion", +emotions, start, end, step),
+        over_time("Mean risks", means, start, end, step, stacked=False),
+    ]
+    return page(request, "trends", days=days, charts=charts, health=measured, **groups)
+
+
+@router.get("/retrainings/{run}")
+def retraining_report(
+    desk: OurDesk, _: Viewer, run: Annotated[int, Path(ge=0, lt=2**63)]
+) -> Response:
+    """As a download: the console's content policy forbids the styles and plots inside it."""
+    with desk.database.begin() as connection:
+        if (report := retrainings.report(connection, run)) is None:
+            raise HTTPException(404, "That run has no report.")
+    saved_as = {"Content-Disposition": f'attachment; filename="retrain-{run}.html"'}
+    return Response(report, media_type="text/html", headers=saved_as)

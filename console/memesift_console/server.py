@@ -1,0 +1,121 @@
+"""Put the console together and run it."""
+
+import socket
+from collections.abc import Callable
+
+import secure
+import stamina
+import uvicorn
+from asgi_csrf import asgi_csrf
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from secure.middleware import SecureASGIMiddleware
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from memesift_console import api
+from memesift_console.access import OPEN, RequireLogin, cookie_name, is_https
+from memesift_console.desk import Desk
+from memesift_console.links import offer_first_link
+from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
+from memesift_console.rendering import HERE, page
+from memesift_models.errors import Outage, UserError
+from memesift_workers.logs import set_up_logging
+from memesift_workers.settings import Settings
+from memesift_workers.store import users
+
+MAX_REQUEST_BYTES = 32 * 2**20
+
+
+def build_app(desk: Desk) -> SecureASGIMiddleware:
+    app = FastAPI(title="memesift", version="1", docs_url=None, redoc_url=None)
+    app.state.desk = desk
+    app.include_router(api.router)
+    for module in (account, queue, meme, search, trends, banks, policy, log, export):
+        app.include_router(module.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=HERE / "static"))
+    app.get("/health", include_in_schema=False)(lambda: PlainTextResponse("ok"))
+    app.get("/api/openapi.json", include_in_schema=False)(lambda: app.openapi())
+    for kind, status in (
+        (UserError, 400),
+        (Outage, 503),
+        (RequestValidationError, 422),
+        (HTTPException, 0),
+    ):
+        app.add_exception_handler(kind, _explainer(status))
+
+    with desk.database.begin() as connection:
+        secret = users.console_secret(connection)
+    guarded = asgi_csrf(
+        app,
+        cookie_name=cookie_name(desk.settings, "csrf"),
+        cookie_secure=is_https(desk.settings),
+        signing_secret=secret,
+        always_protect=set(OPEN),
+    )
+    limited = RequestBodyLimitMiddleware(
+        RequireLogin(guarded, desk), max_body_size=MAX_REQUEST_BYTES
+    )
+    return SecureASGIMiddleware(limited, secure=_headers())
+
+
+def run_console(settings: Settings, address: str, offer_link: bool) -> None:
+    """Until SIGINT or SIGTERM. It waits for a Postgres that is not up yet."""
+    set_up_logging()
+    desk = Desk(settings)
+    try:
+        listening = socket.create_server((settings.console_host, settings.console_port))
+    except OSError as error:
+        cause = f"Cannot listen on port {settings.console_port}: {error.strerror}."
+        raise UserError(f"{cause} Set MEMESIFT_CONSOLE_PORT.") from None
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app = stamina.retry(on=Outage, attempts=None, timeout=None, wait_max=1)(_prepare)(desk)
+    print(f"The console is at {address}", flush=True)
+    if offer_link:
+        offer_first_link(desk.database, address)
+    # No access log: addresses hold one-time links and searches.
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
+    )
+    try:
+        uvicorn.Server(config).run([listening])
+    finally:
+        desk.close()
+
+
+def _prepare(desk: Desk) -> SecureASGIMiddleware:
+    desk.database.migrate()
+    return build_app(desk)
+
+
+def _headers() -> secure.Secure:
+    content = secure.ContentSecurityPolicy().default_src("'none'").base_uri("'none'")
+    content = (
+        content.script_src("'self'").style_src("'self'").img_src("'self'").connect_src("'self'")
+    )
+    return secure.Secure(
+        csp=content.form_action("'self'").frame_ancestors("'none'"),
+        cache=secure.CacheControl().no_store(),
+        corp=secure.CrossOriginResourcePolicy().same_origin(),
+        referrer=secure.ReferrerPolicy().no_referrer(),
+        xcto=secure.XContentTypeOptions(),
+    )
+
+
+def _explainer(status: int) -> Callable[[Request, Exception], Response]:
+    def explain(request: Request, error: Exception) -> Response:
+        code, message = status, str(error)
+        if isinstance(error, HTTPException):
+            code, message = error.status_code, error.detail
+        elif isinstance(error, RequestValidationError):
+            problem = error.errors()[0]
+            message = (
+                f"`{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}`: {problem['msg']}."
+            )
+        if request.url.path.startswith("/api/"):
+            return JSONResponse({"detail": message}, code)
+        return page(request, "problem", code, message=message)
+
+    return explain

@@ -1,0 +1,36 @@
+"""The towers and heads that a design describes."""
+
+from safetensors.torch import load_file
+from torch import nn
+
+from memesift_models.bundle import Bundle
+from memesift_models.errors import UserError
+from memesift_models.manifest import Design
+from memesift_models.network.heads import Heads
+from memesift_models.network.picture import picture_tower
+from memesift_models.network.text import text_tower
+
+
+class Network(nn.Module):
+    """Made with pretrained towers and untrained heads. Serve only what `trained` returns."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.picture = picture_tower(design.encoders.picture_part())
+        self.text = text_tower(design.encoders)
+        self.heads = Heads(design, self.picture, self.text)
+
+    @classmethod
+    def trained(cls, bundle: Bundle) -> "Network":
+        network = cls(bundle.manifest)
+        try:
+            missing, unknown = network.load_state_dict(load_file(bundle.weights), strict=False)
+        except RuntimeError:
+            raise UserError(f"{bundle.weights} has other shapes than its manifest.") from None
+        needed = bundle.manifest.encoders.untrained_parts
+        untrained = [
+            name for name in missing if name.startswith(needed) and ".calibration." not in name
+        ]
+        if faulty := untrained + unknown:
+            raise UserError(f"{bundle.weights} does not fit its manifest at {faulty[0]}.")
+        return network.eval().requires_grad_(False)

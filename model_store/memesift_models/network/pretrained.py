@@ -1,0 +1,30 @@
+"""Load base encoders from the hub or a folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+
+from memesift_models.errors import UserError
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    transformers.logging.set_verbosity_error()  # it lists every weight of the unused towers
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UserError(f"Cannot load the encoder {name}: {str(error).splitlines()[0]}") from None
+
+
+def model_type(name: str) -> str:
+    with loading(name):
+        return transformers.AutoConfig.from_pretrained(name).model_type
+
+
+def pretrained(kind: Any, name: str, **options: Any) -> Any:
+    with loading(name):
+        return kind.from_pretrained(name, dtype=torch.float32, use_safetensors=True, **options)

@@ -1,0 +1,58 @@
+"""PDQ, the perceptual hash that ThreatExchange's lists use."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+BYTES = 32
+MAX_DISTANCE = 31
+LEAST_QUALITY = 50
+
+_GRID = 64
+_LARGEST = 512
+_COSINES = np.sqrt(2 / _GRID) * np.cos(
+    np.pi / (2 * _GRID) * np.arange(1, 17)[:, None] * (2 * np.arange(_GRID) + 1)
+)
+
+
+class Pdq(NamedTuple):
+    bits: bytes
+    quality: int
+    """From 0 to 100. Flat pictures score low, and their hashes are noise."""
+
+
+def pdq(frame: Image.Image) -> Pdq:
+    if max(frame.size) > _LARGEST:  # Meta's own code takes every nth pixel too
+        across, down = (side / _LARGEST for side in frame.size)
+        corners = (across, 0, (1 - across) / 2, 0, down, (1 - down) / 2)
+        frame = frame.transform((_LARGEST, _LARGEST), Image.Transform.AFFINE, corners)
+    luma = np.asarray(frame.convert("F"))
+    grid = _blur_and_sample(frame.height) @ luma @ _blur_and_sample(frame.width).T
+    steps = sum(np.abs(np.diff(grid, axis=axis) * 100 / 255).astype(int).sum() for axis in (0, 1))
+    waves = (_COSINES @ grid @ _COSINES.T).ravel()
+    above = waves > np.sort(waves)[len(waves) // 2 - 1]
+    return Pdq(np.packbits(above[::-1]).tobytes(), min(100, int(steps) // 90))
+
+
+def usable_hash(frame: Image.Image) -> bytes | None:
+    hashed = pdq(frame)
+    return hashed.bits if hashed.quality >= LEAST_QUALITY else None
+
+
+@lru_cache(128)
+def _blur_and_sample(length: int) -> np.ndarray:
+    """Two passes of a box filter and the choice of 64 points, as one matrix."""
+    window = (length + 2 * _GRID - 1) // (2 * _GRID)
+    ahead = (window + 2) // 2 - 1
+    matrix = np.zeros((_GRID, length), np.float32)
+
+    def box(centre: int) -> range:
+        return range(max(0, centre + ahead + 1 - window), min(length, centre + ahead + 1))
+
+    for point, row in enumerate(matrix):
+        outer = box(int((point + 0.5) * length / _GRID))
+        for inner in map(box, outer):
+            row[inner.start : inner.stop] += 1 / (len(outer) * len(inner))
+    return matrix

@@ -1,0 +1,27 @@
+"""Open the analyzer for a choice of bundle."""
+
+from memesift_models.analysis import Analyzer
+from memesift_models.analyzer import LocalAnalyzer
+from memesift_models.beside import Beside
+from memesift_models.bundle import Choice
+from memesift_models.runtimes.device import open_runtime
+from memesift_models.runtimes.hardware import Device, Precision
+from memesift_models.runtimes.runtime import Runtime
+
+
+class Opener:
+    """Keeps the networks that it last opened, so that a retrained bundle opens at once."""
+
+    def __init__(self, device: Device, precision: Precision, threads: int, gpu: int = 0) -> None:
+        self._options = (device, precision, threads, gpu)
+        self._runtimes: dict[str, Runtime] = {}
+
+    def __call__(self, choice: Choice) -> Analyzer:
+        """Blocks while encoders are downloaded and exported, the first time."""
+        bundles = {bundle.manifest.network_key: bundle for bundle in choice.bundles()}
+        self._runtimes = {
+            key: self._runtimes.get(key) or open_runtime(bundle, *self._options)
+            for key, bundle in bundles.items()
+        }
+        main, *other = (LocalAnalyzer(each, self._runtimes[key]) for key, each in bundles.items())
+        return Beside(main, *other) if other else main

@@ -1,0 +1,48 @@
+"""Keep what is slow to compute in the cache, item by item, so that a killed run loses little."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import diskcache
+from platformdirs import user_cache_path
+from rich.progress import track
+
+Item = TypeVar("Item")
+
+_CHUNK = 64
+_LIMIT = 20 * 2**30
+
+
+def digest(*parts: bytes | str) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+    return hashed.hexdigest()[:24]
+
+
+def open_memo() -> diskcache.Cache:
+    folder = user_cache_path("memesift") / "memo"
+    return diskcache.Cache(folder, size_limit=_LIMIT, disk_min_file_size=2**20)
+
+
+def remembered(
+    doing: str,
+    keys: Sequence[str],
+    items: Sequence[Item],
+    compute: Callable[[list[Item]], Sequence[bytes]],
+) -> list[bytes]:
+    """Each item's result. `compute` gets, in order, those whose key is new."""
+    with open_memo() as memo:
+        found = {key: memo.get(key) for key in keys}
+        new = list(
+            {k: item for k, item in zip(keys, items, strict=True) if found[k] is None}.items()
+        )
+        starts = range(0, len(new), _CHUNK)
+        for start in track(starts, doing, disable=not new):
+            chunk = dict(new[start : start + _CHUNK])
+            results = compute(list(chunk.values()))
+            with memo.transact():
+                for key, result in zip(chunk, results, strict=True):
+                    found[key] = memo[key] = result
+    return [found[key] for key in keys]

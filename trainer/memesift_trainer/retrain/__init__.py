@@ -1,0 +1,1 @@
+"""Learn from moderators' decisions. It works on stored vectors, and needs no PyTorch."""

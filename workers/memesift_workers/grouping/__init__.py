@@ -1,0 +1,1 @@
+"""What makes two memes copies. The store applies it."""

@@ -1,0 +1,166 @@
+"""Banks: named lists of PDQ hashes, each with its action."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection, Row
+
+from memesift_models.errors import UserError
+from memesift_models.hamming import HammingIndex
+from memesift_workers.item import BankAction, BankMatch
+from memesift_workers.store import previews
+from memesift_workers.store.database import Lock, hold, sql
+
+_NAME = re.compile(r"[\w][\w .-]{0,63}")
+_AT_ONCE = 20_000
+
+
+class Matcher:
+    """Every bank's hashes, in memory. A bank is read again only when it has changed."""
+
+    def __init__(self) -> None:
+        self._banks: dict[Row, tuple[HammingIndex, list[datetime]]] = {}
+
+    def refresh(self, connection: Connection) -> "Matcher":
+        """Gives the banks as this transaction sees them, whatever other threads do next."""
+        known, current = self._banks, Matcher()
+        self._banks = current._banks = {
+            bank: known.get(bank) or _load(connection, bank.id)
+            for bank in sql(connection, "SELECT * FROM banks ORDER BY name").all()
+        }
+        return current
+
+    def match(self, hashes: Sequence[bytes]) -> tuple[BankMatch, ...]:
+        """`hashes` are one picture's frames'."""
+        matches = []
+        for bank, (index, times) in self._banks.items():
+            if found := [times[at] for bits in hashes for at in index.within(bytes(bits))[0]]:
+                about = {"bank": bank.name, "action": bank.action, "sealed": bank.sealed}
+                matches.append(BankMatch(**about, added_at=max(found)))
+        return tuple(matches)
+
+
+def listed(connection: Connection) -> Sequence[Row]:
+    return sql(
+        connection, "SELECT name, action, sealed, size, changed_at FROM banks ORDER BY 1"
+    ).all()
+
+
+def entries(connection: Connection, name: str) -> Iterator[tuple[bytes, str | None]]:
+    statement = "SELECT hash, note FROM bank_hashes WHERE bank = :id ORDER BY hash"
+    return (
+        (bytes(bits), note)
+        for bits, note in sql(connection, statement, id=number_of(connection, name))
+    )
+
+
+def add(
+    connection: Connection,
+    name: str,
+    notes: Mapping[bytes, str | None],
+    action: BankAction | None = None,
+    sealed: bool | None = None,
+) -> int:
+    """Make the bank if need be, and put what it now matches in doubt. Gives the count added."""
+    if not _NAME.fullmatch(name):
+        raise UserError("A bank's name is up to 64 letters, digits, spaces, dots and dashes.")
+    before = sql(connection, "SELECT * FROM banks WHERE name = :name FOR UPDATE", name=name).first()
+    bank = sql(
+        connection,
+        """INSERT INTO banks (name, action, sealed)
+        VALUES (:name, coalesce(:action, 'review'), coalesce(:sealed, false))
+        ON CONFLICT (name) DO UPDATE SET action = coalesce(:action, banks.action),
+            sealed = coalesce(:sealed, banks.sealed), changed_at = clock_timestamp()
+        RETURNING *""",
+        name=name,
+        action=action,
+        sealed=sealed,
+    ).one()
+    added: list[bytes] = []
+    ordered = sorted(notes)
+    for start in range(0, len(ordered), _AT_ONCE):
+        some = ordered[start : start + _AT_ONCE]
+        added += sql(
+            connection,
+            """INSERT INTO bank_hashes
+            SELECT :bank, substring(:packed FROM 32 * CAST(n AS int) - 31 FOR 32), :at, note
+            FROM unnest(CAST(:notes AS text[])) WITH ORDINALITY AS given (note, n)
+            ON CONFLICT DO NOTHING RETURNING hash""",
+            bank=bank.id,
+            at=bank.changed_at,
+            packed=b"".join(some),
+            notes=[notes[bits] for bits in some],
+        ).scalars()
+    sql(connection, "UPDATE banks SET size = size + :n WHERE id = :id", n=len(added), id=bank.id)
+    if before and (before.action, before.sealed) != (bank.action, bank.sealed):
+        _doubt_matches(connection, [bits for bits, _ in entries(connection, name)], bank.sealed)
+    else:
+        _doubt_matches(connection, added, bank.sealed)
+    return len(added)
+
+
+def remove(connection: Connection, name: str, hashes: Sequence[bytes] | None = None) -> int:
+    """Those hashes, or the whole bank. What they matched is judged again. Gives their count."""
+    bank, chosen = number_of(connection, name), None if hashes is None else list(hashes)
+    statement = """DELETE FROM bank_hashes
+        WHERE bank = :id AND (:all OR hash = ANY(CAST(:hashes AS bytea[]))) RETURNING hash"""
+    gone = sql(connection, statement, id=bank, all=hashes is None, hashes=chosen).scalars().all()
+    if hashes is None:
+        sql(connection, "DELETE FROM banks WHERE id = :id", id=bank)
+    else:
+        change = "UPDATE banks SET size = size - :n, changed_at = clock_timestamp() WHERE id = :id"
+        sql(connection, change, n=len(gone), id=bank)
+    _doubt_matches(connection, gone, False)
+    return len(gone)
+
+
+def number_of(connection: Connection, name: str) -> int:
+    if found := sql(connection, "SELECT id FROM banks WHERE name = :name", name=name).scalar():
+        return found
+    raise UserError(f"There is no bank {name}.")
+
+
+def _load(connection: Connection, bank: int) -> tuple[HammingIndex, list[datetime]]:
+    """Hashes that were added together come as one value, which is far quicker than a row each."""
+    statement = "SELECT added_at, string_agg(hash, '') FROM bank_hashes WHERE bank = :id GROUP BY 1"
+    lots = sql(connection, statement, id=bank).all()
+    times = [time for time, packed in lots for _ in range(len(packed) // 32)]
+    return HammingIndex([packed for _, packed in lots]), times
+
+
+def _doubt_matches(connection: Connection, hashes: Sequence[bytes], sealed: bool) -> None:
+    """The long search leaves the stream running.
+
+    Only what came meanwhile is done under the lock.
+    """
+    if not hashes:
+        return
+    index = HammingIndex(hashes)
+    matched: dict[str, list[int]] = defaultdict(list)
+    last = _search(connection, index, 0, matched)
+    hold(connection, Lock.RULING)
+    _search(connection, index, last, matched)
+    sql(
+        connection,
+        """INSERT INTO stale (item_key)
+        SELECT key FROM items WHERE analysis_id = ANY(:ids) AND origin = 'stream'""",
+        ids=[id_ for ids in matched.values() for id_ in ids],
+    )
+    if sealed:
+        previews.drop(connection, matched)
+
+
+def _search(
+    connection: Connection, index: HammingIndex, last: int, matched: dict[str, list[int]]
+) -> int:
+    following = """SELECT id, image_sha256, hash FROM
+        (SELECT id, image_sha256, hashes FROM analyses WHERE id > :id ORDER BY id LIMIT :n) AS some_
+        LEFT JOIN unnest(hashes) AS hash ON true ORDER BY id"""
+    rows: Iterable[Row]
+    while rows := sql(connection, following, id=last, n=_AT_ONCE).all():
+        for last, sha, bits in rows:
+            if bits and len(index.within(bytes(bits))[0]):
+                matched[sha].append(last)
+    return last

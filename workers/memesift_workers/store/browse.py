@@ -1,0 +1,77 @@
+"""What the console's pages read."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection, CursorResult, Row
+
+from memesift_workers.store.database import sql
+
+_ITEM = """
+    SELECT items.*, coalesce(size, 1) AS size FROM items LEFT JOIN group_counts USING (copy_group)
+    WHERE key = :key AND origin = 'stream'"""
+_FILES = """
+    SELECT items.* FROM (
+        SELECT DISTINCT ON (image_sha256) id FROM (
+            SELECT id, image_sha256 FROM analyses WHERE copy_group = :group ORDER BY id LIMIT 200
+        ) AS first ORDER BY image_sha256, id
+    ) AS files
+    JOIN LATERAL (
+        SELECT * FROM items WHERE analysis_id = files.id AND origin = 'stream' LIMIT 1
+    ) AS items ON true ORDER BY files.id LIMIT :limit"""
+_GROUPS = """
+    SELECT items.*, size, growth FROM ({}) AS chosen JOIN LATERAL (
+        SELECT * FROM items WHERE copy_group = chosen.copy_group AND origin = 'stream' LIMIT 1
+    ) AS items ON true ORDER BY {} DESC"""
+_LARGEST = "SELECT * FROM meme_groups WHERE size > 1 ORDER BY size DESC LIMIT :limit"
+_GROWING = """SELECT * FROM (
+        SELECT * FROM meme_groups WHERE size > 1 AND last_seen_at > now() - interval '3 hours'
+        ORDER BY last_seen_at DESC LIMIT 5000
+    ) AS recent WHERE growth > 1 ORDER BY growth DESC LIMIT :limit"""
+_TALLIES = """
+    SELECT date_trunc(:unit, hour) AS start, action, emotion, sum(posts) AS posts,
+        sum(hate) AS hate,
+        sum(abuse) AS abuse, sum(harm) AS harm
+    FROM tallies WHERE hour >= date_trunc(:unit, :since) GROUP BY 1, 2, 3"""
+_EXPORT = """
+    SELECT id, post_id, first_seen_at, status, action, source, revision, author, channel, caption,
+        text,
+        risk->>'hate' AS hate, risk->>'abuse' AS abuse, risk->>'harm' AS harm,
+        labels->'emotion'->>'label' AS emotion, labels->'sentiment'->>'label' AS sentiment,
+        (SELECT string_agg(each->>'code',
+            ' ') FROM jsonb_array_elements(reasons) AS each) AS reasons,
+        copy_group, family, key
+    FROM items WHERE origin = 'stream' AND status <> 'deleted' AND first_seen_at >= :at
+        AND (first_seen_at, key) > (:at, :key) AND (action <> 'allow' OR NOT :flagged)
+    ORDER BY first_seen_at, key LIMIT 2000"""
+
+
+def item(connection: Connection, key: bytes) -> Row | None:
+    return sql(connection, _ITEM, key=key).first()
+
+
+def reports(connection: Connection, key: bytes) -> Sequence[Row]:
+    statement = "SELECT * FROM reports WHERE item_key = :key AND NOT void ORDER BY id DESC LIMIT 50"
+    return sql(connection, statement, key=key).all()
+
+
+def files_of(connection: Connection, copy_group: int, limit: int) -> Sequence[Row]:
+    """A post for each of a group's different files."""
+    return sql(connection, _FILES, group=copy_group, limit=limit).all()
+
+
+def largest(connection: Connection, limit: int) -> Sequence[Row]:
+    return sql(connection, _GROUPS.format(_LARGEST, "size"), limit=limit).all()
+
+
+def growing(connection: Connection, limit: int) -> Sequence[Row]:
+    return sql(connection, _GROUPS.format(_GROWING, "growth"), limit=limit).all()
+
+
+def tallies(connection: Connection, since: datetime, unit: str) -> Sequence[Row]:
+    return sql(connection, _TALLIES, since=since, unit=unit).all()
+
+
+def exported(connection: Connection, at: datetime, key: bytes, flagged: bool) -> CursorResult:
+    """The next lot after that post. A row's last column is its key."""
+    return sql(connection, _EXPORT, at=at, key=key, flagged=flagged)

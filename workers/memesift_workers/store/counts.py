@@ -1,0 +1,92 @@
+"""Running counts of groups, cards and hours, so that no page or rule has to count rows."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from memesift_models.manifest import RISKS
+from memesift_workers.item import Item
+from memesift_workers.store.database import Lock, hold, sql
+
+# Growth counts each post, fading by e an hour. At a steady rate it equals the posts an hour.
+_FADED = "growth * exp(greatest(extract(epoch FROM group_counts.last_seen_at - now()) / 3600, -50))"
+_UPDATE = f"""
+    INSERT INTO group_counts
+    SELECT id, size, flagged, coalesce(first, now()), now(), growth FROM json_to_recordset(:groups)
+        AS given (id bigint, size bigint, flagged bigint, first timestamptz, growth float)
+    ORDER BY id
+    ON CONFLICT (copy_group) DO UPDATE SET size = group_counts.size + excluded.size,
+        flagged = group_counts.flagged + excluded.flagged,
+        growth = CASE WHEN excluded.growth > 0 THEN group_counts.{_FADED} + excluded.growth
+            ELSE group_counts.growth END,
+        last_seen_at = CASE WHEN excluded.growth > 0 THEN now() ELSE group_counts.last_seen_at END;
+
+    INSERT INTO cards SELECT * FROM json_to_recordset(:cards)
+        AS given (id text, waiting bigint, urgency real)
+    ORDER BY id
+    ON CONFLICT (id) DO UPDATE SET waiting = cards.waiting + excluded.waiting,
+        urgency = coalesce((SELECT max(urgency) FROM items WHERE card = excluded.id), 0);
+    DELETE FROM cards WHERE id = ANY(:emptied) AND waiting <= 0;
+
+    INSERT INTO tallies SELECT * FROM json_populate_recordset(NULL\\:\\:tallies, :hours)
+    ORDER BY hour, action, emotion
+    ON CONFLICT (hour, action, emotion) DO UPDATE SET posts = tallies.posts + excluded.posts,
+        hate = tallies.hate + excluded.hate, abuse = tallies.abuse + excluded.abuse,
+        harm = tallies.harm + excluded.harm"""
+
+
+def update(connection: Connection, changes: Sequence[tuple[Item | None, Item]]) -> None:
+    """Call it once the items' rows are written."""
+    groups, cards, hours = (defaultdict[Any, Any](lambda: defaultdict(int)) for _ in range(3))
+    for before, after in changes:
+        for sign, item in ((-1, before), (1, after)):
+            if item is None:
+                continue
+            finding = item.finding
+            if finding.copy_group:
+                group = groups[finding.copy_group]
+                group["size"] += sign
+                group["flagged"] += sign * (finding.action != "allow")
+                group["growth"] += before is None or before.finding.status != "ok"
+                group.setdefault("first", item.first_seen_at.isoformat())
+            if item.card:
+                cards[item.card]["waiting"] += sign
+                cards[item.card]["urgency"] = item.urgency
+            if finding.labels is not None and finding.risk is not None:
+                hour = item.first_seen_at.replace(minute=0, second=0, microsecond=0).isoformat()
+                tally = hours[
+                    hour, finding.action, finding.labels.get("emotion", {}).get("label", "")
+                ]
+                tally["posts"] += sign
+                for name in RISKS:
+                    tally[name] += sign * finding.risk.get(name, 0)
+    sql(
+        connection,
+        _UPDATE,
+        groups=json.dumps([{"id": id_, **values} for id_, values in groups.items()]),
+        cards=json.dumps([{"id": id_, **values} for id_, values in cards.items()]),
+        emptied=list(cards),
+        hours=json.dumps(
+            [dict(hour=h, action=a, emotion=e, **v) for (h, a, e), v in hours.items()]
+        ),
+    )
+
+
+def of_groups(connection: Connection, groups: Sequence[int]) -> dict[int, tuple[int, float]]:
+    """Each one's size and growth."""
+    statement = f"SELECT copy_group, size, {_FADED} FROM group_counts WHERE copy_group = ANY(:ids)"
+    return {
+        id_: (size, growth) for id_, size, growth in sql(connection, statement, ids=list(groups))
+    }
+
+
+def take(connection: Connection, name: str, cap: int) -> bool:
+    """Use up one of today's `cap`, if any is left. Days end at midnight UTC."""
+    hold(connection, Lock.COUNTING)
+    statement = """INSERT INTO daily_counts SELECT :name, current_date, 1 WHERE :cap > 0
+        ON CONFLICT (name, day) DO UPDATE SET count = daily_counts.count + 1
+        WHERE daily_counts.count < :cap"""
+    return sql(connection, statement, name=name, cap=cap).rowcount > 0

@@ -1,0 +1,64 @@
+"""Judge stored items again, and announce those whose verdict changes."""
+
+import math
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from memesift_workers.item import Item
+from memesift_workers.store import items, outbox
+from memesift_workers.store.database import Database, sql
+from memesift_workers.store.judging import Judging, Rulebook
+from memesift_workers.topic_names import VERDICTS
+
+AT_ONCE = 250
+
+_TAKE = """
+    DELETE FROM stale WHERE id IN (SELECT id FROM stale ORDER BY id LIMIT :n FOR UPDATE SKIP LOCKED)
+    RETURNING item_key"""
+
+Change = Callable[[Judging, bytes, Item], Item]
+
+
+def reconsider(
+    connection: Connection,
+    rulebook: Rulebook,
+    keys: Collection[bytes],
+    change: Change | None = None,
+) -> list[Item]:
+    """`change` comes first, for each item that was read. Gives those that have a new revision."""
+    stored = items.lock_and_load(connection, keys)
+    judging = Judging(connection, rulebook, keys, list(stored.values()), live=True)
+    current, now = {}, datetime.now(UTC)
+    for key, before in stored.items():
+        item = before
+        if item.context:
+            item = judging.placed(item)
+            if item.facts().banks != before.facts().banks:  # rules may ask about banks
+                item = judging.ruled(key, item)
+            item = change(judging, key, item) if change else item
+        current[key] = judging.resolved(key, item).stamped(before, now)
+    revised = [item for key, item in current.items() if item.revision != stored[key].revision]
+    verdicts = [
+        outbox.Record(VERDICTS, each.id, each.verdict().model_dump_json()) for each in revised
+    ]
+    outbox.add(connection, verdicts)
+    items.save(connection, stored, current, "stream")
+    return revised
+
+
+def work_off(database: Database, rulebook: Rulebook, most: float = math.inf) -> list[Item] | None:
+    """Reconsider what decisions and banks have put in doubt, until none is left or `most` are done.
+
+    Gives those that have a new revision, or None if nothing was in doubt.
+    """
+    revised: list[Item] = []
+    done = 0
+    while done < most:
+        with database.begin() as connection:
+            if not (keys := sql(connection, _TAKE, n=AT_ONCE).scalars().all()):
+                break
+            revised += reconsider(connection, rulebook, set(map(bytes, keys)))
+        done += len(keys)
+    return revised if done else None

@@ -1,0 +1,56 @@
+"""What the trainer learns from, and the record of its runs."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Row
+
+from memesift_workers.store.database import sql
+
+MOST_DECISIONS = 50_000
+
+# A wave counts once, by its newest decision. A removal for a post's own words says nothing of its
+# picture, and a deleted post teaches nothing.
+_DECISIONS = """
+    SELECT newest.*, base_scores, halfvec_send(picture_vector) AS picture,
+        halfvec_send(text_vector) AS words
+    FROM (
+        SELECT DISTINCT ON (coalesce(analyses.copy_group, -analyses.id))
+            rulings.id, rulings.analysis_id, rulings.action, category, rulings.labels
+        FROM rulings JOIN analyses ON analyses.id = rulings.analysis_id
+        JOIN items ON items.key = item_key
+        WHERE undone_at IS NULL AND base_version = :base AND items.status <> 'deleted'
+            AND NOT (about_words AND rulings.action = 'remove')
+        ORDER BY coalesce(analyses.copy_group, -analyses.id), rulings.id DESC
+    ) AS newest JOIN analyses ON analyses.id = analysis_id
+    ORDER BY newest.id DESC LIMIT :most"""
+
+
+def decisions(connection: Connection, base_version: str) -> Sequence[Row]:
+    """Oldest first, on memes whose stored vectors and scores came from that network."""
+    return sql(connection, _DECISIONS, base=base_version, most=MOST_DECISIONS).all()[::-1]
+
+
+def is_due(connection: Connection, hours: float, least_new: int) -> bool:
+    statement = """
+        SELECT NOT EXISTS (
+            SELECT FROM retrainings WHERE started_at > now() - :hours * interval '1 hour'
+        ) AND (
+            SELECT count(*) FROM rulings WHERE undone_at IS NULL
+                AND id > (SELECT coalesce(max(last_ruling), 0) FROM retrainings
+                    WHERE outcome <> 'failed')
+        ) >= :least"""
+    return sql(connection, statement, hours=hours, least=least_new).scalar_one()
+
+
+def record(
+    connection: Connection, outcome: str, summary: str, version: str | None, report: str | None
+) -> None:
+    statement = """
+        INSERT INTO retrainings (started_at, last_ruling, outcome, summary, version, report)
+        SELECT now(), coalesce(max(id), 0), :outcome, :summary, :version, :report
+        FROM rulings WHERE decided_at <= now()"""
+    sql(connection, statement, outcome=outcome, summary=summary, version=version, report=report)
+
+
+def report(connection: Connection, run: int) -> str | None:
+    return sql(connection, "SELECT report FROM retrainings WHERE id = :id", id=run).scalar()

@@ -1,0 +1,135 @@
+"""The console's users, and their sessions, API tokens and one-time links. Only hashes are kept."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from typing import Literal, NamedTuple, get_args
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy import Connection, Row
+
+from memesift_models.errors import UserError
+from memesift_workers.store.database import sql
+
+Role = Literal["viewer", "moderator", "admin"]
+Kind = Literal["session", "api", "password_link", "login_link"]
+
+LEAST_PASSWORD = 10
+SESSION = timedelta(hours=12)
+
+_LIFETIMES = {"session": SESSION, "password_link": timedelta(days=3), "login_link": SESSION}
+_NAME = re.compile(r"\w[\w.@+-]{0,63}")
+_HASHER = PasswordHasher()
+
+
+class User(NamedTuple):
+    name: str
+    role: Role
+
+    def may(self, least: Role) -> bool:
+        return get_args(Role).index(self.role) >= get_args(Role).index(least)
+
+
+def add(connection: Connection, name: str, role: Role) -> None:
+    if not _NAME.fullmatch(name):
+        raise UserError("A user's name is up to 64 letters, digits and . @ + -, without spaces.")
+    adding = "INSERT INTO users VALUES (lower(:name), :role) ON CONFLICT DO NOTHING"
+    if not sql(connection, adding, name=name, role=role).rowcount:
+        raise UserError(f"There is a user {name} already.")
+
+
+def exists(connection: Connection, name: str) -> bool:
+    return bool(sql(connection, "SELECT 1 FROM users WHERE name = lower(:name)", name=name).first())
+
+
+def remove(connection: Connection, name: str) -> None:
+    _change(connection, "DELETE FROM users", name)
+
+
+def set_role(connection: Connection, name: str, role: Role) -> None:
+    _change(connection, "UPDATE users SET role = :role", name, role=role)
+
+
+def set_password(connection: Connection, name: str, password: str) -> None:
+    """It ends the user's sessions and links."""
+    if len(password) < LEAST_PASSWORD:
+        raise UserError(f"A password needs at least {LEAST_PASSWORD} characters.")
+    _change(connection, "UPDATE users SET password_hash = :hash", name, hash=_HASHER.hash(password))
+    sql(connection, "DELETE FROM tokens WHERE name = lower(:name) AND kind <> 'api'", name=name)
+
+
+def check_password(connection: Connection, name: str, password: str) -> bool:
+    """It takes as long for a name that nobody has."""
+    query = "SELECT password_hash FROM users WHERE name = lower(:name)"
+    stored = sql(connection, query, name=name).scalar()
+    with suppress(VerificationError):
+        return _HASHER.verify(stored or _nobodys_hash(), password)
+    return False
+
+
+def listed(connection: Connection) -> Sequence[Row]:
+    statement = """SELECT name, role, password_hash IS NOT NULL AS has_password,
+        ARRAY(SELECT id FROM tokens WHERE name = users.name AND kind = 'api' ORDER BY id) AS tokens
+        FROM users ORDER BY name"""
+    return sql(connection, statement).all()
+
+
+def issue(connection: Connection, name: str, kind: Kind) -> str:
+    if not exists(connection, name):
+        raise UserError(f"There is no user {name}.")
+    token = secrets.token_hex(24)
+    statement = """INSERT INTO tokens (sha256, name, kind, expires_at)
+        VALUES (:sha, lower(:name), :kind, now() + CAST(:life AS interval))"""
+    sql(connection, statement, sha=_digest(token), name=name, kind=kind, life=_LIFETIMES.get(kind))
+    return token
+
+
+def first_link(connection: Connection) -> str | None:
+    """A token that sets `admin`'s password, for as long as nobody has one."""
+    if sql(connection, "SELECT 1 FROM users WHERE password_hash IS NOT NULL").first():
+        return None
+    sql(connection, "INSERT INTO users VALUES ('admin', 'admin') ON CONFLICT DO NOTHING")
+    sql(connection, "DELETE FROM tokens WHERE name = 'admin' AND kind = 'password_link'")
+    return issue(connection, "admin", "password_link")
+
+
+def holder(connection: Connection, token: str, kind: Kind, use_up: bool = False) -> User | None:
+    where = "sha256 = :sha AND kind = :kind AND coalesce(expires_at > now(), true)"
+    found = (
+        f"DELETE FROM tokens WHERE {where} RETURNING name"
+        if use_up
+        else f"SELECT name FROM tokens WHERE {where}"
+    )
+    statement = f"WITH found AS ({found}) SELECT name, role FROM found JOIN users USING (name)"
+    row = sql(connection, statement, sha=_digest(token), kind=kind).first()
+    return User(*row) if row else None
+
+
+def revoke(connection: Connection, number: int) -> None:
+    if not sql(
+        connection, "DELETE FROM tokens WHERE id = :id AND kind = 'api'", id=number
+    ).rowcount:
+        raise UserError(f"There is no token {number}. `memesift users list` gives their numbers.")
+
+
+def console_secret(connection: Connection) -> str:
+    return str(sql(connection, "SELECT secret FROM console_secret").scalar_one())
+
+
+def _change(connection: Connection, statement: str, name: str, **values: str) -> None:
+    if not sql(connection, f"{statement} WHERE name = lower(:name)", name=name, **values).rowcount:
+        raise UserError(f"There is no user {name}.")
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+@cache
+def _nobodys_hash() -> str:
+    return _HASHER.hash(secrets.token_hex())
