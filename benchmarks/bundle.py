@@ -27,7 +27,7 @@ MEMOTION = ("humour", "sarcasm", "offensive", "motivational")
 # The served `sentiment` learns from tweets. This is what a head on Memotion's own labels scores.
 TASK_A = """
 heads.task_a = { reads = "picture_and_words", fusion = "linear", classes = ["negative", "neutral", "positive"] }
-stages.task_a = { epochs = 8, batch = 256, learning_rate = 2e-3, penalty = 0.3, balance = "weights", folds = 5, sources = [{ table = "memotion/labels.csv", labels.task_a = "sentiment" }] }
+stages.task_a = { epochs = 8, batch = 256, learning_rate = 2e-3, penalty = 0.8, balance = "weights", folds = 5, sources = [{ table = "memotion/labels.csv", labels.task_a = "sentiment" }] }
 """  # noqa: E501
 
 

@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
@@ -12,7 +13,7 @@ from PIL import Image
 from benchmarks import memes
 from memesift_models.captions import letters
 from memesift_trainer.made.draw import with_caption
-from memesift_trainer.made.reposts import repost
+from memesift_trainer.made.reposts import EDITS, Edit, crop, repost
 
 REPOSTS = 4
 
@@ -35,13 +36,16 @@ class Meme:
         return self.template, letters(self.caption)
 
 
-def make(data: Path, half: int, captions: int, seed: int, folder: Path) -> list[Meme]:
+def make(
+    data: Path, half: int, captions: int, seed: int, most_cropped: float, folder: Path
+) -> list[Meme]:
     """On every other template: `half` 0 is for tuning, and 1 for scoring. In the order to post."""
     chance = random.Random(seed)
     with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
         written = [row for row in csv.DictReader(file) if 3 <= len(row["text"].split()) <= 22]
     written = [row for row in written if row["text"].isascii()]
     made: list[Meme] = []
+    edits = [partial(crop, most=most_cropped) if edit is crop else edit for edit in EDITS]
     for row in memes.rows(data, "templates")[half::2]:
         blank = Image.open(row["image"]).convert("RGB")
         own = [each["text"] for each in written if each["template"] == row["template"]]
@@ -49,7 +53,7 @@ def make(data: Path, half: int, captions: int, seed: int, folder: Path) -> list[
         # One caption is borrowed from the last template: the same words on another picture.
         borrowed = [made[-2].caption] if made else []
         for caption in borrowed + chance.sample(own or [r["text"] for r in written], captions - 1):
-            for picture, text, before in _wave(blank, caption, chance):
+            for picture, text, before in _wave(blank, caption, chance, edits):
                 file = folder / f"{len(made)}.jpg"
                 picture.save(file, quality=90)
                 made.append(Meme(file, row["template"], text, before))
@@ -57,16 +61,16 @@ def make(data: Path, half: int, captions: int, seed: int, folder: Path) -> list[
 
 
 def _wave(
-    blank: Image.Image, caption: str, chance: random.Random
+    blank: Image.Image, caption: str, chance: random.Random, edits: list[Edit]
 ) -> Iterator[tuple[Image.Image, str, str | None]]:
     style = chance.random()
     original = with_caption(blank, caption, random.Random(style))
     yield original, caption, None
     for _ in range(REPOSTS):
-        yield repost(original, chance, chance.choice([1, 1, 2])), caption, None
+        yield repost(original, chance, chance.choice([1, 1, 2]), edits), caption, None
     other = _one_word_changed(caption, chance)
     changed = with_caption(blank, other, random.Random(style))
-    yield repost(changed, chance, chance.choice([0, 1])), other, caption
+    yield repost(changed, chance, chance.choice([0, 1]), edits), other, caption
 
 
 def _one_word_changed(caption: str, chance: random.Random) -> str:

@@ -1,5 +1,6 @@
 import os
 import threading
+import uuid
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -19,8 +20,17 @@ for name in [name for name in os.environ if name.upper().startswith("MEMESIFT_")
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
     home = tmp_path_factory.mktemp("a home, 100% " + "long" * 4) / ("deep" * 25)
-    with closing(Stack(home, image_url_hosts="127.0.0.1")) as running:
+    with closing(Stack(home, image_url_hosts="127.0.0.1", audit_rate=0)) as running:
         yield running
+
+
+@pytest.fixture
+def database(stack):
+    """The address of an empty database on the stack's Postgres."""
+    name = f"test_{uuid.uuid4().hex}"
+    stack.sql(f"CREATE DATABASE {name}")
+    yield f"{stack.facts['database_url'].rpartition('/')[0]}/{name}"
+    stack.sql(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

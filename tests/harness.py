@@ -1,10 +1,12 @@
 """Drive memesift as its users do: by its command, a plain Kafka client, SQL and metrics."""
 
+import base64
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 
@@ -81,6 +83,10 @@ class Stack:
         )
         assert any(line.startswith("Ready") for line in self.process.stdout), "up did not start"
         self.facts = self.status()
+        self.printed = []
+        threading.Thread(
+            target=lambda: self.printed.extend(self.process.stdout), daemon=True
+        ).start()
         brokers = self.facts["kafka"]
         self.producer = KafkaProducer(bootstrap_servers=brokers, max_request_size=2**25)
         self.verdicts = Topic(brokers, "memes.verdicts")
@@ -92,6 +98,25 @@ class Stack:
     def send(self, key, value, **options):
         value = json.dumps(value).encode() if isinstance(value, dict) else value
         return self.producer.send("memes.incoming", value, key and key.encode(), **options)
+
+    def post(self, id_, picture, **fields):
+        """Its next verdict."""
+        count = len(self.verdicts.by_id.get(id_, ())) + 1
+        self.send(id_, {"image_base64": base64.b64encode(picture).decode(), **fields})
+        return self.verdicts.last(id_, count)
+
+    def revision(self, id_, number):
+        """That revision, once the topic has carried it."""
+        count = 1
+        while (verdict := self.verdicts.wait([id_], count, 60)[id_][count - 1])[
+            "revision"
+        ] < number:
+            count += 1
+        return verdict
+
+    def decide(self, *arguments):
+        marks = ", ".join(["%s"] * len(arguments))
+        return self.sql(f"SELECT decide({marks})", *arguments)[0]["decide"]
 
     def sql(self, query, *values):
         with closing(psycopg2.connect(self.facts["database_url"])) as connection:
@@ -126,4 +151,10 @@ class Stack:
         for client in (self.producer, self.verdicts.consumer, self.dead.consumer):
             client.close()
         self.process.send_signal(signal.SIGINT)
-        self.process.communicate(timeout=90)
+        self.process.wait(90)
+
+
+def succeed(home, *arguments, **settings):
+    result = run(home, *arguments, **settings)
+    assert result.returncode == 0, result.stderr
+    return result.stdout

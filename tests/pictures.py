@@ -2,6 +2,7 @@
 
 import base64
 import io
+import random
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,24 @@ def note(words, size=(480, 200), ink="black", ground="white", mode="RGB", at=(20
     image = Image.new(mode, size, ground)
     ImageDraw.Draw(image).text(at, words, ink, ImageFont.load_default(points))
     return image
+
+
+def scenery(seed, top="", bottom=""):
+    """A template of its own for each seed."""
+    chance = random.Random(seed)
+
+    def scene(draw):
+        for _ in range(25):
+            corners = [(chance.randrange(-99, 660), chance.randrange(-99, 660)) for _ in range(3)]
+            draw.polygon(corners, tuple(chance.randrange(200) for _ in range(3)))
+
+    return samples.meme(scene, top, bottom)
+
+
+def with_small_print(picture, words):
+    picture = picture.copy()
+    face = ImageFont.load_default(20)
+    ImageDraw.Draw(picture).text(
+        (555, 330), words, "white", face, "rm", stroke_width=2, stroke_fill="black"
+    )
+    return picture

@@ -1,4 +1,4 @@
-"""A description as a vector among the pictures'. Only this loads the picture encoder's text tower."""
+"""A description as a vector among the pictures'. Only this loads the encoder's text tower."""
 
 from functools import cache
 from typing import Any

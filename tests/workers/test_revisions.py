@@ -21,7 +21,8 @@ def message(what, time, version=None):
 
 def after(*messages, item=None):
     for each in messages:
-        item = revise(item, *message(*each), datetime.now(UTC))
+        now = datetime.now(UTC)
+        item = revise(item, *message(*each), now)[0].stamped(item, now)
     return item
 
 
@@ -58,11 +59,9 @@ def test_a_newer_post_after_a_delete_is_judged():
     assert state(("delete", 1), ("a", 2 + EARLY_DELETE_MS)) == ("a", 2)
 
 
-def test_a_report_sends_to_review_whenever_it_arrives_and_outlasts_an_edit():
-    for messages in ([("a", 1), ("report", 2), ("b", 3)], [("report", 2), ("b", 1)]):
-        finding = after(*messages).finding
-        assert (finding.caption, finding.action) == ("b", "review")
-        assert [reason.code for reason in finding.reasons] == ["reported"]
+def test_a_report_changes_no_content():
+    assert state(("a", 1), ("report", 2), ("b", 3)) == ("b", 2)
+    assert state(("report", 2), ("b", 1)) == ("b", 2)
     assert state(("a", 1), ("delete", 2), ("report", 3)) == ("deleted", 2)
 
 

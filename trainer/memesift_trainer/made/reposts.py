@@ -2,7 +2,7 @@
 
 import io
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
@@ -26,8 +26,8 @@ def scale(picture: Image.Image, chance: random.Random) -> Image.Image:
     return ImageOps.scale(picture, chance.choice([0.5, 0.6, 0.75, 1.3, 1.8]))
 
 
-def crop(picture: Image.Image, chance: random.Random) -> Image.Image:
-    left, top, right, bottom = (round(side * chance.uniform(0, 0.06)) for side in picture.size * 2)
+def crop(picture: Image.Image, chance: random.Random, most: float = 0.06) -> Image.Image:
+    left, top, right, bottom = (round(side * chance.uniform(0, most)) for side in picture.size * 2)
     return picture.crop((left, top, picture.width - right, picture.height - bottom))
 
 
@@ -84,7 +84,9 @@ def _colour(chance: random.Random) -> str:
 EDITS: tuple[Edit, ...] = (crop, watermark, tilt, border, frame, grey, brighten, scale, recompress)
 
 
-def repost(picture: Image.Image, chance: random.Random, count: int) -> Image.Image:
-    for edit in sorted(chance.sample(EDITS, count), key=EDITS.index):
+def repost(
+    picture: Image.Image, chance: random.Random, count: int, edits: Sequence[Edit] = EDITS
+) -> Image.Image:
+    for edit in sorted(chance.sample(edits, count), key=edits.index):
         picture = edit(picture, chance)
     return picture

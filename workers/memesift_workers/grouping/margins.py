@@ -26,7 +26,8 @@ _FURNITURE = frozenset(
     more see add a write and others join subscribe sponsored home search back menu for on at in
     from via with made created credit source lte wifi iphone android web app twitter instagram
     ig facebook fb reddit tiktok tumblr imgur imgflip mematic ifunny 9gag meme memes generator
-    funny dank daily official page lol humor jan feb mar apr may jun jul aug sep oct nov dec""".split()  # noqa: SIM905
+    funny dank daily official page lol humor jan feb mar apr may jun jul aug sep oct nov
+    dec""".split()  # noqa: SIM905
 )
 _SMALL = 0.75
 _FURNITURE_HEIGHT = 0.085

@@ -1,11 +1,16 @@
-"""Settle by sight whether two memes say the same, where OCR read them differently."""
+"""Settle by sight what vectors and OCR leave in doubt."""
 
+import io
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from memesift_workers.grouping.margins import Line
+
+cv2.setNumThreads(0)  # the cores are the readers' and the models'
 
 _POINTS = 700
 _LEAST_MATCHES = 25
@@ -14,76 +19,138 @@ _LEAST_INSIDE = 0.6
 _LEAST_LIKENESS = 0.55
 # Added to both sides' variance, so that two flat patches agree and noise is no evidence.
 _FLAT = 120
+_COARSE_SIDE = 220
+_WINDOW = 15
+_LEAST_TELLING = 0.02
+_ALIKE_WINDOW = 0.7
+_SAME_PICTURE = 0.3
 
 
-def look_the_same(
-    one: bytes, one_lines: Sequence[Line], other: bytes, other_lines: Sequence[Line]
-) -> bool:
+class Seen(NamedTuple):
+    preview: bytes
+    lines: Sequence[Line]
+
+
+def say_the_same(one: Seen, other: Seen) -> bool:
     """Whether two previews, laid over each other, agree in every letter that either has."""
-    first, second = (
-        cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE) for jpeg in (one, other)
-    )
-    assert first is not None and second is not None
-    onto_second = _alignment(first, second)
+    first, second = _grey(one), _grey(other)
+    onto_second = _alignment(first, second, _LEAST_MATCHES)
     return (
         onto_second is not None
-        and _agree(first, one_lines, second, onto_second)
-        and _agree(second, other_lines, first, cv2.invertAffineTransform(onto_second))
+        and _agree(first, one.lines, second, onto_second)
+        and _agree(second, other.lines, first, cv2.invertAffineTransform(onto_second))
     )
 
 
-def _alignment(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+def show_the_same(one: Seen, other: Seen) -> bool:
+    """Whether two previews agree outside their words, as they stand or once aligned."""
+    first, second = (_reduced(_grey(each)) for each in (one, other))
+    bare = [_outside(each.lines, grey) for each, grey in ((one, first), (other, second))]
+
+    def agree(onto_second: np.ndarray | None) -> bool:
+        if onto_second is None:
+            return False
+        laid, visible = (_laid(each, onto_second, first) for each in (second, bare[1]))
+        likeness, spread = _likeness(first, laid, 1.2, (_WINDOW, _WINDOW))
+        clear = cv2.erode(bare[0] & visible, np.ones((_WINDOW, _WINDOW), np.uint8)) > 0
+        telling = clear & (spread > _FLAT)
+        if (
+            telling.mean() < _LEAST_TELLING
+        ):  # words cover it or it is flat, so only its tone can tell
+            return not clear.any() or bool(np.median(cv2.absdiff(first, laid)[clear]) < 40)
+        return bool((likeness[telling] > _ALIKE_WINDOW).mean() >= _SAME_PICTURE)
+
+    stretch = np.diag(np.divide(second.shape, first.shape)[::-1]) @ np.eye(2, 3)
+    return agree(stretch) or agree(_alignment(first, second, _LEAST_MATCHES // 3))
+
+
+def _grey(seen: Seen) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(seen.preview)).convert("L"))
+
+
+def _reduced(grey: np.ndarray) -> np.ndarray:
+    scale = min(1, _COARSE_SIDE / np.sqrt(grey.size))
+    size = [max(2, round(side * scale)) for side in grey.shape[::-1]]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+
+
+def _outside(lines: Sequence[Line], grey: np.ndarray) -> np.ndarray:
+    mask = np.ones_like(grey)
+    for line in lines:
+        if line.box:
+            mask[_region(line.box, grey)] = 0
+    return mask
+
+
+def _region(box: Sequence[float], grey: np.ndarray) -> tuple[slice, slice]:
+    left, top, right, bottom = (
+        (np.array(box[:4]) * (grey.shape[::-1] * 2)).round().astype(int).clip(0)
+    )
+    return slice(top, bottom), slice(left, right)
+
+
+def _laid(other: np.ndarray, onto: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    """`other` as it lies over `picture`, and zero where it does not reach."""
+    return cv2.warpAffine(
+        other, onto, picture.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    )
+
+
+def _alignment(first: np.ndarray, second: np.ndarray, least: int) -> np.ndarray | None:
     if min(*first.shape, *second.shape) < 64:
         return None
     finder = cv2.SIFT.create(_POINTS)
     (ours, our_marks), (theirs, their_marks) = (
         finder.detectAndCompute(p, None) for p in (first, second)
     )
-    if min(len(ours), len(theirs)) < _LEAST_MATCHES:
+    if min(len(ours), len(theirs)) < least:
         return None
     pairs = cv2.BFMatcher().knnMatch(our_marks, their_marks, k=2)
     sure = [best for best, next_best in pairs if best.distance < 0.75 * next_best.distance]
-    if len(sure) < _LEAST_MATCHES:
+    if len(sure) < least:
         return None
     ends = [(ours[each.queryIdx].pt, theirs[each.trainIdx].pt) for each in sure]
     source, target = np.array(ends, np.float32).transpose(1, 0, 2).copy()
     matrix, fitting = cv2.estimateAffine2D(source, target, ransacReprojThreshold=1.5)
-    return matrix if matrix is not None and fitting.sum() >= _LEAST_MATCHES else None
+    return matrix if matrix is not None and fitting.sum() >= least else None
 
 
 def _agree(picture: np.ndarray, lines: Sequence[Line], other: np.ndarray, onto: np.ndarray) -> bool:
-    size, backwards = picture.shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    laid = cv2.warpAffine(other, onto, size, flags=backwards, borderMode=cv2.BORDER_REPLICATE)
-    covered = cv2.warpAffine(np.ones_like(other), onto, size, flags=backwards) > 0
+    laid = _laid(other, onto, picture)
+    covered = _laid(np.full_like(other, 255), onto, picture) == 255
     for line in lines:
         if line.marginal:
             continue
         if line.box is None:
             return False
-        left, top, right, bottom, height = np.multiply(line.box, (*size, *size, size[1])).round()
-        region = np.s_[max(0, int(top)) : int(bottom), max(0, int(left)) : int(right)]
+        region, height = _region(line.box, picture), line.box[4] * len(picture)
         inside = covered[region]
         if height < _LEAST_LINE or not inside.size or inside.mean() < _LEAST_INSIDE:
             return False
         if np.count_nonzero(~inside.any(0)) > height:  # a word's width is out of sight
             return False
-        ours = picture[region].astype(np.float32)
-        if _least_likeness(ours, np.where(inside, laid[region], ours), height) < _LEAST_LIKENESS:
+        ours = picture[region]
+        theirs, letter = (
+            np.where(inside, laid[region], ours),
+            (round(height / 2), round(0.8 * height)),
+        )
+        if _likeness(ours, theirs, max(0.8, height / 30), letter)[0].min() < _LEAST_LIKENESS:
             return False
     return True
 
 
-def _least_likeness(ours: np.ndarray, theirs: np.ndarray, height: float) -> float:
-    """The lowest correlation in any window of about a letter's size."""
+def _likeness(
+    ours: np.ndarray, theirs: np.ndarray, blur: float, window: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the window around each pixel: the two sides' correlation, and their summed variance."""
     ours, theirs = (
-        cv2.GaussianBlur(each, (0, 0), max(0.8, height / 30)) for each in (ours, theirs)
+        cv2.GaussianBlur(each.astype(np.float32), (0, 0), blur) for each in (ours, theirs)
     )
-    window = (round(0.5 * height), round(0.8 * height))
 
     def mean(values: np.ndarray) -> np.ndarray:
         return cv2.blur(values, window)
 
     own, other = mean(ours), mean(theirs)
     together = mean(ours * theirs) - own * other
-    spreads = mean(ours**2) - own**2 + mean(theirs**2) - other**2
-    return float(((2 * together + _FLAT) / (spreads + _FLAT)).min())
+    spread = mean(ours**2) - own**2 + mean(theirs**2) - other**2
+    return (2 * together + _FLAT) / (spread + _FLAT), spread

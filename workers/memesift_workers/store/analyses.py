@@ -10,6 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from memesift_models.manifest import Manifest
 from memesift_workers.grouping.margins import Line
+from memesift_workers.grouping.matching import Member
 from memesift_workers.store import groups
 from memesift_workers.store.database import Lock, hold
 from memesift_workers.store.tables import analyses
@@ -39,10 +40,10 @@ class NewAnalysis(_Scored):
     base_scores: list[float]
     preview: bytes
 
-    def member(self, sha: str, manifest: Manifest) -> groups.Member:
+    def member(self, sha: str, manifest: Manifest) -> Member:
         vector = (manifest.encoders.fingerprint, self.picture_vector)
         template = (manifest.template_name, self.template_vector)
-        return groups.Member(sha, self.lines, self.unread or self.partial, *vector, *template)
+        return Member(sha, self.lines, self.unread or self.partial, *vector, *template)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, select
 
 from memesift_models.errors import UserError
 from memesift_workers.grouping.margins import Line
+from memesift_workers.grouping.matching import Member
 from memesift_workers.resolve import Category, Scope
 from memesift_workers.store import groups, items, tables
 from memesift_workers.store.database import Lock, hold, sql
@@ -82,7 +83,7 @@ def split(connection: Connection, id_: str) -> int:
     others = "SELECT 1 FROM analyses WHERE copy_group = :old AND image_sha256 <> :sha LIMIT 1"
     if not sql(connection, others, **values).first():
         raise UserError("Every post in its group is this very file. Decide on the post alone.")
-    member = groups.Member(
+    member = Member(
         seen.image_sha256,
         [Line(*line) for line in seen.lines or [[seen.caption]]],
         seen.unread or seen.partial,

@@ -5,31 +5,33 @@ any size costs one row, and ids are stable.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 from pgvector import HalfVector
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, Row, insert
 
 from memesift_models.manifest import Manifest
 from memesift_workers.grouping import keys
 from memesift_workers.grouping.margins import Line
-from memesift_workers.grouping.wording import Relation, are_alike, core_letters, relation
+from memesift_workers.grouping.matching import Anchor, Match, Member, match
+from memesift_workers.grouping.wording import core_letters
 from memesift_workers.store import previews
 from memesift_workers.store.database import sql
 from memesift_workers.store.tables import copy_groups, families
 
 # A copy's words vouch for it, so it may lie further from its original than a family allows.
-_COPY_SLACK = 0.2
-_VOUCHING_LETTERS = 8
-_LOOKS = 2
+_COPY_SLACK = 0.1
 
 _NEAR_FAMILIES = """
-    SELECT id, -distance AS likeness FROM (
+    SELECT first.id, family, image_sha256, caption, lines, unread, -distance AS likeness,
+        NULL AS sameness
+    FROM (
         SELECT id, template, vector <#> CAST(:vector AS halfvec) AS distance
         FROM families ORDER BY distance LIMIT 3
-    ) AS nearest WHERE template = :template AND -distance >= :least"""
+    ) AS nearest JOIN LATERAL (
+        SELECT * FROM copy_groups WHERE family = nearest.id ORDER BY id LIMIT 1
+    ) AS first ON true
+    WHERE nearest.template = :template AND -distance >= :least ORDER BY distance"""
 # A stock phrase is a key of very many groups. Their other keys still find them.
 _CANDIDATES = """
     SELECT * FROM (
@@ -50,40 +52,19 @@ _CANDIDATES = """
     ORDER BY shared DESC, sameness DESC LIMIT 24"""
 
 
-@dataclass(frozen=True)
-class Member:
-    image_sha256: str
-    lines: list[Line]
-    unread: bool
-    """What was left unread could be anything, so words alone never make such a picture a copy."""
-    fingerprint: str
-    vector: np.ndarray
-    template: str
-    template_vector: np.ndarray
-
-
-class Match(NamedTuple):
-    family: int | None
-    copy_group: int | None
-    originals: list[int]
-    """Groups that it adds words to."""
-    variants: list[int]
-    """Groups that add words to it."""
-
-
 def look_up(
     connection: Connection, member: Member, manifest: Manifest, jpegs: Mapping[str, bytes]
 ) -> Match:
     """`jpegs` are the previews that the store does not have yet, this member's among them."""
-    least, core = manifest.thresholds, core_letters(member.lines)
-    looks, lenient = _text(member.template_vector), least.family - _COPY_SLACK
+    least, looks = manifest.thresholds, _text(member.template_vector)
+    lenient = least.family - _COPY_SLACK
     near = sql(
         connection, _NEAR_FAMILIES, vector=looks, template=member.template, least=lenient
     ).all()
     candidates = sql(
         connection,
         _CANDIDATES,
-        keys=keys.asked_for(core, [family.id for family in near]),
+        keys=keys.asked_for(core_letters(member.lines), [each.family for each in near]),
         looks=looks,
         vector=_text(member.vector),
         template=member.template,
@@ -91,48 +72,36 @@ def look_up(
         least=lenient,
         least_same=least.copy_group,
     ).all()
-    related: dict[Relation, list[Any]] = {each: [] for each in Relation}
-    doubtful = []
-    for group in candidates:
-        lines = [Line(*line) for line in group.lines or [[group.caption or ""]]]
-        kind = relation(member.lines, lines)
-        if min(len(core), len(core_letters(lines))) < _VOUCHING_LETTERS:
-            same_picture = (group.sameness or 0) >= least.copy_group
-            if (group.likeness or 1) < least.family or (kind is Relation.SAME and not same_picture):
-                continue
-        if kind is Relation.SAME and (member.unread or group.unread):
-            kind = Relation.ADDS_WORDS if member.unread else Relation.DROPS_WORDS
-        related[kind].append(group)
-        if are_alike(member.lines, lines) and _can_be_seen(lines, group.unread):
-            doubtful.append((group, lines))
-    if copies := related[Relation.SAME]:
-        best = max(copies, key=lambda group: (round(group.likeness or 0, 1), -group.id))
-        return Match(best.family, best.id, [], [])
-    for group, lines in doubtful[: _LOOKS * _can_be_seen(member.lines, member.unread)]:
-        from memesift_workers.grouping.pixels import look_the_same  # OpenCV is slow to load
+    return match(
+        member,
+        [_anchor(row) for row in candidates],
+        [_anchor(row) for row in near],
+        least,
+        lambda sha: jpegs.get(sha) or previews.read(connection, sha),
+    )
 
-        theirs = jpegs.get(group.image_sha256) or previews.read(connection, group.image_sha256)
-        if theirs and look_the_same(jpegs[member.image_sha256], member.lines, theirs, lines):
-            return Match(group.family, group.id, [], [])
-    family = near[0].id if near and near[0].likeness >= least.family else None
-    adds, drops = ([g.id for g in related[k]] for k in (Relation.ADDS_WORDS, Relation.DROPS_WORDS))
-    return Match(family, None, adds, drops)
+
+def _anchor(row: Row) -> Anchor:
+    lines = [Line(*line) for line in row.lines or [[row.caption or ""]]]
+    return Anchor(
+        row.id, row.family, row.image_sha256, lines, row.unread, row.likeness, row.sameness
+    )
 
 
 def place(
     connection: Connection, member: Member, manifest: Manifest, jpegs: Mapping[str, bytes]
 ) -> tuple[int, int]:
     """The copy group and the family. Hold `Lock.GROUPING`, so that copies seen at once meet."""
-    match = look_up(connection, member, manifest, jpegs)
+    found = look_up(connection, member, manifest, jpegs)
     own = {"template": member.template, "vector": member.template_vector}
     family = (
-        match.family or connection.execute(insert(families).returning(families.c.id), own).one().id
+        found.family or connection.execute(insert(families).returning(families.c.id), own).one().id
     )
-    if match.copy_group:
-        adopt(connection, member, match.copy_group)
-        return match.copy_group, family
+    if found.copy_group:
+        adopt(connection, member, found.copy_group)
+        return found.copy_group, family
     group = start_group(connection, member, family)
-    links = [(each, group) for each in match.originals] + [(group, each) for each in match.variants]
+    links = [(each, group) for each in found.originals] + [(group, each) for each in found.variants]
     for original, variant in links:
         sql(connection, "INSERT INTO variants VALUES (:a, :b)", a=original, b=variant)
     return group, family
@@ -166,11 +135,6 @@ def adopt(connection: Connection, member: Member, group: int) -> None:
         looks=_text(member.template_vector),
         vector=_text(member.vector),
     )
-
-
-def _can_be_seen(lines: list[Line], unread: bool) -> bool:
-    """Whether all that it says has a place in its preview. An animation's words have none."""
-    return all(line.box for line in lines) and (not unread or any(not line.text for line in lines))
 
 
 def _text(vector: np.ndarray) -> str:
