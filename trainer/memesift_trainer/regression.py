@@ -1,33 +1,28 @@
 """Make the vectors that a bundle ships, against which a retrained one is checked."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from memesift_models.adjustments import columns
 from memesift_models.manifest import Head
-from memesift_trainer.examples import read_examples
+from memesift_trainer.examples import Example
 from memesift_trainer.features import Workbench
 from memesift_trainer.made.sentences import group_named
-from memesift_trainer.recipe import Recipe
 from memesift_trainer.retrain.evidence import UNKNOWN, Evidence
 
 
 @torch.no_grad()
-def make_regression_set(
-    bench: Workbench, recipe: Recipe, served: Sequence[Head], data: Path
-) -> Evidence:
+def as_evidence(bench: Workbench, served: Sequence[Head], examples: Sequence[Example]) -> Evidence:
     """A label head has no labels there but its own."""
-    examples = read_examples(recipe.regression_sources, {h.name: h for h in recipe.heads}, data)
     network, rows = bench.network.eval(), [each.row for each in examples]
     picture, text = (
         bench.picture_rows(rows).float(),
         bench.text_rows([r.text for r in rows]).float(),
     )
     output = network.heads(picture.to(bench.device), text.to(bench.device)).cpu().numpy()
-    scores = {head: output[:, columns(recipe.heads)[head.name]] for head in served}
+    scores = {head: output[:, columns(network.heads.heads)[head.name]] for head in served}
     labels = [
         [each.labels.get(head.name, UNKNOWN) for each in examples]
         if head.is_risk

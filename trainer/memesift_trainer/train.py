@@ -20,7 +20,7 @@ from memesift_trainer.features import Workbench
 from memesift_trainer.lesson import Lesson
 from memesift_trainer.memo import digest
 from memesift_trainer.recipe import HeadRecipe, Recipe
-from memesift_trainer.regression import make_regression_set
+from memesift_trainer.regression import as_evidence
 from memesift_trainer.scores import measure
 from memesift_trainer.stage import Taught, run_stage
 from memesift_trainer.start import load_start, starting_bundle, with_stand_ins
@@ -73,7 +73,8 @@ def train(recipe: Recipe, data: Path, out: Path, device: str, precision: Precisi
         template = digest(save(bench.weights("heads.template.")))[:12]
     files, served = {}, [head.head() for head in recipe.heads if head.serve]
     if recipe.regression_sources:
-        files[REGRESSION_FILE] = make_regression_set(bench, recipe, served, data).packed()
+        unseen = read_examples(recipe.regression_sources, heads, data)
+        files[REGRESSION_FILE] = as_evidence(bench, served, unseen).packed()
     return Trained(_write(bench, recipe, template, predictions, before, files, out), predictions)
 
 

@@ -1,0 +1,127 @@
+"""Retraining on simulated platforms, whose decisions are a public set's labels.
+
+It runs the gate too.
+"""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import load_file
+
+from benchmarks import memes
+from memesift_models.bundle import DEFAULT_BUNDLE, Bundle
+from memesift_models.network.network import Network
+from memesift_trainer.examples import Example, read_examples
+from memesift_trainer.features import Workbench
+from memesift_trainer.made.sentences import group_named
+from memesift_trainer.made.sets import Made
+from memesift_trainer.recipe import Source
+from memesift_trainer.regression import as_evidence
+from memesift_trainer.retrain.evidence import UNKNOWN, Evidence, regression_set
+from memesift_trainer.retrain.gate import run_trials
+from memesift_trainer.splits import copy_groups
+from memesift_workers.settings import load_settings
+
+# What each removes as `harm`, by MET-Meme's own labels.
+PLATFORMS = {"no romance": {"love"}, "no rage": {"anger", "hate"}, "no sorrow": {"sorrow", "fear"}}
+COUNTS = (50, 200, 1_000)
+FALSE_FLAGS = 0.1
+# Reports and flags bring removable memes to moderators more often than they are posted.
+REMOVED_SHARE = 0.4
+RUNS = 20
+
+BUNDLE = Bundle.open(DEFAULT_BUNDLE)
+HEADS = {head.name: head for head in BUNDLE.manifest.heads}
+
+
+def seen(source: Source, data: Path) -> tuple[list[Example], Evidence]:
+    bench = Workbench(Network.trained(BUNDLE), "cpu", load_settings().precision)
+    bench.load(load_file(BUNDLE.weights))
+    examples = read_examples([source], HEADS, data)
+    return examples, as_evidence(bench, BUNDLE.manifest.heads, examples)
+
+
+def decided(evidence: Evidence, risk: str, removed: np.ndarray) -> Evidence:
+    labels = np.full(evidence.labels.shape, UNKNOWN)
+    labels[np.ix_(~removed, [head.is_risk for head in evidence.heads])] = 0
+    labels[removed, list(HEADS).index(risk)] = 1
+    return replace(evidence, labels=labels)
+
+
+def learned(decisions: Evidence) -> dict[str, np.ndarray]:
+    trials = run_trials(decisions, regression_set(BUNDLE), {})
+    return {trial.head.name: trial.layer for trial in trials if trial.layer is not None}
+
+
+def missed(unseen: Evidence, removed: np.ndarray, layer: np.ndarray | None) -> float:
+    scores = unseen.logits(HEADS["harm"], layer)[:, 0]
+    return (scores[removed] <= np.quantile(scores[~removed], 1 - FALSE_FLAGS)).mean()
+
+
+def draw(
+    rows: np.ndarray, removed: np.ndarray, count: int, chance: np.random.Generator
+) -> np.ndarray:
+    some = chance.permutation(rows[removed[rows]])[: round(count * REMOVED_SHARE)]
+    return chance.permutation(
+        [*some, *chance.permutation(rows[~removed[rows]])[: count - len(some)]]
+    )
+
+
+def main() -> None:
+    parser = memes.parser(__doc__)
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    memes.print_conditions(options)
+    chance = np.random.default_rng(options.seed)
+    source = Source(table="metmeme/labels.csv", labels={"emotion": "emotion"}, read_captions=True)
+    examples, everything = seen(source, options.data)
+    _, distinct = np.unique(copy_groups([each.row for each in examples]), return_index=True)
+    kinds = np.array([each.row.values["emotion_original"] for each in examples])
+    for name, banned in PLATFORMS.items():
+        removed = np.isin(kinds, list(banned))
+        for count in COUNTS:
+            results = []
+            for _ in range(options.repeats):
+                past, future = np.array_split(chance.permutation(distinct), 2)
+                rows = draw(past, removed, count, chance)
+                layer = learned(decided(everything[rows], "harm", removed[rows])).get("harm")
+                misses = [
+                    missed(everything[future], removed[future], each) for each in (None, layer)
+                ]
+                results.append((*misses, layer is not None))
+            print(
+                "{}, {} decisions: misses {:.0%} to {:.0%}; promoted {:.0%}".format(
+                    name, count, *np.mean(results, 0)
+                )
+            )
+
+    removed = kinds == "love"
+    shuffled = (draw(distinct, removed, chance.choice(COUNTS[1:]), chance) for _ in range(RUNS))
+    refused = sum(
+        not learned(decided(everything[r], "harm", chance.permutation(removed[r])))
+        for r in shuffled
+    )
+    print(f"shuffled labels: {refused} of {RUNS} refused")
+
+    mentions = Made(count=500, captions=("sentence",) * 2, kinds=("mention",))
+    drawn, named = seen(
+        Source(table="harm_c/labels.csv", made=mentions, labels={"harm": "harm"}), options.data
+    )
+    groups = np.array([group_named(each.row.text) for each in drawn])
+    commonest = sorted(set(groups), key=lambda group: -(groups == group).sum())[: RUNS // 2]
+    refused = 0
+    for group, risk in [(group, risk) for group in commonest for risk in ("hate", "harm")]:
+        rows = draw(np.arange(len(groups)), groups == group, 200, chance)
+        refused += not learned(decided(named[rows], risk, groups[rows] == group))
+    print(f"every mention of one group removed: {refused} of {RUNS} refused")
+
+    rows = chance.choice(distinct, 10_000)
+    start = time.perf_counter()
+    learned(decided(everything[rows], "harm", removed[rows]))
+    print(f"10,000 decisions, learning and gate alone: {time.perf_counter() - start:.0f} s")
+
+
+if __name__ == "__main__":
+    main()

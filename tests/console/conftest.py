@@ -1,0 +1,91 @@
+import re
+import shutil
+from contextlib import closing, contextmanager
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from memesift_workers.store import users
+from memesift_workers.store.database import Database
+
+PASSWORD = "a long enough password"
+QUIET = ("quic", "background-networking", "component-update", "sync", "gpu")
+
+expect.set_options(timeout=30_000)
+
+
+class Console:
+    """The stack's console, with a user named after each role, and a second moderator."""
+
+    def __init__(self, stack):
+        self.url, self.tokens = stack.facts["console_url"], {}
+        roles = {role: role for role in ("viewer", "moderator", "admin")} | {"other": "moderator"}
+        with (
+            closing(Database(stack.facts["database_url"])) as database,
+            database.begin() as connection,
+        ):
+            for name, role in roles.items():
+                users.add(connection, f"the-{name}", role)
+                users.set_password(connection, f"the-{name}", PASSWORD)
+                self.tokens[name] = users.issue(connection, f"the-{name}", "api")
+
+    def client(self, name=None):
+        headers = {"Authorization": f"Bearer {self.tokens[name]}"} if name else {}
+        return httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=300)
+
+    def log_in(self, client, name, password=PASSWORD):
+        token = re.search('name="csrf" content="(.*?)"', client.get("/login").text)[1]
+        return client.post("/login", data={"name": name, "password": password, "csrftoken": token})
+
+
+@pytest.fixture(scope="session")
+def console(stack):
+    return Console(stack)
+
+
+@pytest.fixture(autouse=True)
+def no_claims(stack):
+    stack.sql("UPDATE cards SET claimed_by = NULL, claimed_until = NULL")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    assert program, "These tests need Chromium: apt-get install chromium"
+    with sync_playwright() as playwright:
+        flags = [f"--disable-{each}" for each in QUIET]
+        yield playwright.chromium.launch(
+            executable_path=program, args=flags, chromium_sandbox=False
+        )
+
+
+@pytest.fixture
+def visit(browser, console):
+    """Log in, and fail on a script error, a breach of the content policy or another host."""
+
+    @contextmanager
+    def visit(name, **options):
+        with browser.new_context(base_url=console.url, **options) as context:
+            page, faults = context.new_page(), []
+            page.on("pageerror", faults.append)
+            page.on(
+                "console", lambda said: "Content Security" in said.text and faults.append(said.text)
+            )
+            page.on(
+                "request",
+                lambda asked: asked.url.startswith(console.url) or faults.append(asked.url),
+            )
+            page.goto("/")
+            page.get_by_label("Name").fill(f"the-{name}")
+            page.get_by_label("Password").fill(PASSWORD)
+            page.keyboard.press("Enter")
+            expect(page.get_by_role("heading", name="Queue")).to_be_visible()
+            yield page
+            assert faults == []
+
+    return visit
