@@ -2,7 +2,7 @@
 
 UV := $(shell command -v uv || echo .bootstrap/bin/uv)
 
-.PHONY: install demo test check bundle
+.PHONY: install demo test check chaos bundle
 
 install: .venv/.installed
 
@@ -18,6 +18,11 @@ check: install
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+SEEDS ?= 1
+chaos: install
+	.venv/bin/python -m tests.prepare
+	.venv/bin/python -m tests.chaos $(SEEDS)
 
 DATA ?= ../shared/data
 bundle: install

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import httpx
 import psycopg2.extras
@@ -114,6 +114,13 @@ class Stack:
             count += 1
         return verdict
 
+    def until_judged_by(self, version, picture):
+        def judged():
+            verdict = self.post(f"by {version} {time.time_ns()}", picture)
+            return verdict["model_version"] == version and verdict
+
+        return eventually(judged, pause=0.5)
+
     def decide(self, *arguments):
         marks = ", ".join(["%s"] * len(arguments))
         return self.sql(f"SELECT decide({marks})", *arguments)[0]["decide"]
@@ -124,6 +131,13 @@ class Stack:
             cursor = connection.cursor(cursor_factory=psycopg2.extras.RealDictCursor)
             cursor.execute(query, values or None)
             return [dict(row) for row in cursor] if cursor.description else None
+
+    @contextmanager
+    def holding(self, statement):
+        """A transaction that stays open for the block."""
+        with closing(psycopg2.connect(self.facts["database_url"])) as connection:
+            connection.cursor().execute(statement)
+            yield
 
     def metric(self, name, **labels):
         text = httpx.get(self.facts["metrics_url"], trust_env=False).text

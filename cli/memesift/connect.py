@@ -28,13 +28,14 @@ def who() -> str:
 
 
 @contextmanager
-def opened(home: Home) -> Iterator[Database]:
+def opened(home: Home, migrate: bool = True) -> Iterator[Database]:
     """The home's own Postgres is started for the while, if it is not up."""
     with ExitStack() as stack:
         if "postgres" in home.own_servers:
             stack.enter_context(postgres.borrowed(home))
         database = stack.enter_context(closing(Database(home.settings.database_url)))
-        database.migrate()
+        if migrate:
+            database.migrate()
         yield database
 
 

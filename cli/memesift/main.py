@@ -24,6 +24,7 @@ _GROUPS = {
     "policy": "Check, try out, apply and roll back the rules.",
     "bank": "Keep lists of PDQ hashes, and say what a match gets.",
     "models": "List bundles, read their cards and switch between them.",
+    "dead": "List rejected messages by cause, and send them again.",
     "users": "Manage the console's users and their API tokens.",
 }
 BundleName = Annotated[
@@ -240,6 +241,38 @@ def rescore(since: Since, until: Until = "") -> None:
     from memesift.commands.rescore import rescore_range
 
     rescore_range(since, until)
+
+
+@app.command(epilog="Example: memesift erase --author user-42")
+def erase(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", show_default=False)] = None,
+    posts: Annotated[
+        list[str] | None, typer.Option("--post", help="Every picture with this post_id.")
+    ] = None,
+    authors: Annotated[
+        list[str] | None, typer.Option("--author", help="All by this author.")
+    ] = None,
+) -> None:
+    """Erase posts everywhere, for good. Only a marker stays, against a replay."""
+    from memesift.commands.erase import erase_posts
+
+    erase_posts(ids or [], posts or [], authors or [])
+
+
+@app.command(epilog="Example: memesift backup memesift.dump")
+def backup(file: Annotated[Path, typer.Argument(help="The file to write.")]) -> None:
+    """Write all that Postgres holds to one file, while the stream goes on."""
+    from memesift.commands.backup import back_up
+
+    back_up(file)
+
+
+@app.command(epilog="Example: MEMESIFT_HOME=~/new-home memesift restore memesift.dump")
+def restore(file: Annotated[Path, typer.Argument(help="From `memesift backup`.")]) -> None:
+    """Fill an empty database from a backup."""
+    from memesift.commands.backup import restore
+
+    restore(file)
 
 
 def _add_groups() -> None:

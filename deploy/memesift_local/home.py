@@ -69,6 +69,8 @@ class Home:
             "console_port": ports["console"],
         }
         unset = {name: value for name, value in own.items() if not getattr(self.given, name)}
+        if "kafka" in unset:  # a home's own takes no login
+            unset |= {"kafka_username": "", "kafka_tls": False}
         return self.given.model_copy(update=unset)
 
     def folder(self, name: str) -> Path:

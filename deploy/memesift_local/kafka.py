@@ -1,6 +1,7 @@
 """A home's own Kafka: one node in KRaft mode."""
 
 import secrets
+from collections.abc import Mapping
 
 from memesift_local import downloads
 from memesift_local.command import Command
@@ -8,8 +9,8 @@ from memesift_local.home import LOOPBACK, Home
 from memesift_local.java import java_command, write_properties
 
 
-def command(home: Home) -> Command:
-    """Formats its storage the first time."""
+def command(home: Home, changes: Mapping[str, object] | None = None) -> Command:
+    """Formats its storage the first time. `changes` are to the broker's properties."""
     folder = home.folder("kafka")
     broker = f"PLAINTEXT://{LOOPBACK}:{home.ports['kafka']}"
     controller = f"{LOOPBACK}:{home.ports['kafka_controller']}"
@@ -31,7 +32,10 @@ def command(home: Home) -> Command:
             "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,
             "log.cleaner.dedupe.buffer.size": 8 * 2**20,
+            "log.flush.interval.ms": 1_000,  # there is no replica to outlast a power cut
+            "log.flush.scheduler.interval.ms": 1_000,
             "log.roll.hours": 24,  # retention deletes only whole segments
+            **(changes or {}),
         },
     )
     java = [

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from psycopg2.extensions import make_dsn, parse_dsn
 
 from memesift_local import downloads, probes
 from memesift_local.command import Command
@@ -38,6 +39,17 @@ def command(home: Home) -> Command:
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
     return _in(data, "postgres", "-D", _DATA, *flags)
+
+
+def client(home: Home, program: str, *arguments: str) -> Command:
+    """One of Postgres's own tools, on the home's database.
+
+    The password stays off its command line.
+    """
+    address = parse_dsn(home.settings.database_url)
+    secret = {"PGPASSWORD": address.pop("password")} if "password" in address else {}
+    tool = downloads.postgres_bin() / program
+    return Command([tool, f"--dbname={make_dsn(None, **address)}", *arguments], home.path, secret)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def check(part: str, settings: Settings) -> bool:
         case "postgres":
             return postgres(settings.database_url)
         case "kafka":
-            return any(map(_kafka, settings.kafka.split(",")))
+            return any(_kafka(each, settings.kafka_uses_tls) for each in settings.kafka.split(","))
         case "torchserve":
             return _torchserve(settings.torchserve_url)
         case "worker":
@@ -53,10 +53,13 @@ def postgres(url: str) -> bool:
     return True
 
 
-def _kafka(broker: str) -> bool:
+def _kafka(broker: str, tls: bool) -> bool:
+    """Under TLS only that it listens: the worker's log says why a login fails."""
     host, _, port = broker.rpartition(":")
     try:
         with socket.create_connection((host.strip("[]"), int(port)), _SECONDS) as connection:
+            if tls:
+                return True
             connection.sendall(_KAFKA_HELLO)
             return bool(connection.recv(4))
     except OSError:

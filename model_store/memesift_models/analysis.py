@@ -32,6 +32,9 @@ class Analyses:
     base_scores: np.ndarray
     """The same, before a retrained bundle's adjustments."""
 
+    def arrays(self) -> list[np.ndarray]:
+        return [part for part in vars(self).values() if isinstance(part, np.ndarray)]
+
 
 class Analyzer(Protocol):
     def describe(self) -> Manifest:

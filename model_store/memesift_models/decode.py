@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,17 +12,19 @@ import pi_heif
 from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from memesift_models.errors import Rejected
+from memesift_models.video import clip_frames, is_clip
 
 MAX_PIXELS = 120_000_000
 MAX_FRAMES = 1_000
-MAX_ANIMATION_PIXELS = 500_000_000
-MAX_DISTINCT_FRAMES = 64
+MAX_ANIMATION_PIXELS = 1_000_000_000
+MAX_DISTINCT_FRAMES = 200
+MAX_CLIP_PIXELS = 4_096 * 4_096
 SHORT_SIDE = 1_600
 WORKING_PIXELS = 32_000_000
 
 # Pillow knows many more, some of which run outside programs. JPEG covers MPO.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF")
-_FORMAT_NAMES = "JPEG, PNG, WebP, GIF, AVIF, HEIC, BMP or TIFF"
+_FORMAT_NAMES = "JPEG, PNG, WebP, GIF, AVIF, HEIC, BMP, TIFF, MP4 or WebM"
 _GROUNDS = (255, 0, 128)
 # A browser shows a JPEG whose end is missing. With more than this gone, words may be too.
 _SPARE_SHARE = 0.02
@@ -42,7 +44,12 @@ class Picture:
     def __init__(self, data: bytes) -> None:
         self.partial = False
         self._data = data
-        self._image = _open(data)
+        try:
+            self._image: ImageFile.ImageFile | None = _open(data)
+        except Rejected as rejection:
+            if not (rejection.code == "not_a_picture" and is_clip(data)):
+                raise
+            self._image = None
 
     def __iter__(self) -> Iterator[Image.Image]:
         try:
@@ -54,15 +61,19 @@ class Picture:
 
     def _distinct_frames(self) -> Iterator[Image.Image]:
         image = self._image
-        if image.format in ("JPEG", "MPO"):  # an MPO's later frames are depth and gain maps
-            yield _viewable(self._load_jpeg())
-            return
-        if not getattr(image, "is_animated", False):
+        if image is None:
+            yield from self._that_differ(clip_frames(self._data, _check_clip))
+        elif image.format in ("JPEG", "MPO"):  # an MPO's later frames are depth and gain maps
+            yield _viewable(self._load_jpeg(image))
+        elif getattr(image, "is_animated", False):
+            yield from self._that_differ(ImageSequence.Iterator(image))
+        else:
             yield _viewable(image)
-            return
+
+    def _that_differ(self, frames: Iterable[Image.Image]) -> Iterator[Image.Image]:
         seen: list[np.ndarray] = []
         pixels = 0
-        for count, raw in enumerate(ImageSequence.Iterator(image), start=1):
+        for count, raw in enumerate(frames, start=1):
             pixels += _checked_pixels(raw)
             if count > MAX_FRAMES or pixels > MAX_ANIMATION_PIXELS:
                 self.partial = True
@@ -76,10 +87,12 @@ class Picture:
                 return
             seen.append(sketch)
             yield frame
+        if not seen:
+            raise ValueError("it has no frames")
 
-    def _load_jpeg(self) -> ImageFile.ImageFile:
+    def _load_jpeg(self, opened: ImageFile.ImageFile) -> ImageFile.ImageFile:
         try:
-            return _load_reduced(self._image)
+            return _load_reduced(opened)
         except OSError:
             image = _load_reduced(_open(self._data + b"\xff\xd9"))
         # The decoder paints what is missing in plain grey.
@@ -91,7 +104,13 @@ class Picture:
 
 def looks_like_picture(file: Path) -> bool:
     """By its name, so that a damaged picture is not passed over, or else by its first bytes."""
-    if Image.registered_extensions().get(file.suffix.lower()) in _FORMATS:
+    suffix = file.suffix.lower()
+    if Image.registered_extensions().get(suffix) in _FORMATS or suffix in (
+        ".mp4",
+        ".webm",
+        ".mov",
+        ".gifv",
+    ):
         return True
     try:
         Image.open(file, formats=_FORMATS).close()
@@ -129,6 +148,11 @@ def _checked_pixels(image: Image.Image) -> int:
     if image.width * image.height > MAX_PIXELS:
         raise _too_many_pixels()
     return image.width * image.height
+
+
+def _check_clip(width: int, height: int) -> None:
+    if width * height > MAX_CLIP_PIXELS:
+        raise Rejected("too_large", f"The clip's frames have more than {MAX_CLIP_PIXELS:,} pixels.")
 
 
 def _too_many_pixels() -> Rejected:

@@ -6,7 +6,7 @@ from typing import Any
 from memesift_models import wire
 from memesift_models.analysis import Subject
 from memesift_models.bundle import Bundle, Choice
-from memesift_models.serving import Opener
+from memesift_models.serving import Opener, try_out
 
 
 class Handler:
@@ -26,7 +26,9 @@ class Handler:
 
         What was served goes on until this is ready, or if it raises.
         """
-        self._analyzer = self._open(choice)
+        analyzer = self._open(choice)
+        try_out(analyzer)
+        self._analyzer = analyzer
 
     def handle(self, requests: list[dict[str, bytes]], context: Any) -> list[bytes]:
         """A malformed request gets 422, and the others of its batch their answers."""

@@ -16,7 +16,9 @@ from memesift_models.spelling import english, is_word
 # Those in the Latin script whose word counts wordfreq has.
 _LANGUAGES = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh sk sl sv tr vi"
 _WORDS_EACH = 25_000
-_WORD = re.compile(r"(?<![\w@/.])[^\W\d_]{2,}(?![\w/(=]|\.\w)")
+_WORD = re.compile(r"(?<![\w@#/.])[^\W\d_]{2,}(?![\w/(=]|\.\w)")
+# OCR reads icons and rows of emoji as Chinese characters that stand alone or repeat.
+_ICONS = re.compile(r"([一-鿿])\1{2,}|(?<![ぁ-鿿])[一-鿿](?![ぁ-鿿])")
 _STROKED = str.maketrans("łøıđ", "loid")
 _UNSEEN = 1e-7
 # In nats. One word is never enough: it may be a name.
@@ -30,7 +32,7 @@ def has_other_script(text: str) -> bool:
     """More than an emoticon's or a formula's odd letter."""
     if text.isascii():
         return False
-    bare = letters(text)
+    bare = letters(_ICONS.sub("", text))
     other = sum(char.isalpha() and "LATIN" not in unicodedata.name(char, "") for char in bare)
     return other >= 3 or other >= max(2, 0.3 * len(bare))
 
@@ -46,11 +48,13 @@ def has_other_language(text: str) -> bool:
     places = np.searchsorted(hashes, wanted).clip(max=len(hashes) - 1)
     theirs = np.where((hashes[places] == wanted)[:, None], logs[places], math.log(_UNSEEN))
     gains = (theirs - np.log(np.maximum(shares, _UNSEEN))[:, None]).clip(max=_MOST_FOR_A_WORD)
+    gains[[len(word) < 3 for word in words]] /= 3  # OCR's fragments are some language's words
     _, firsts = np.unique(wanted, return_index=True)
     totals = np.cumsum(gains[np.sort(firsts)] - _CLOSE_CALL, 0)
-    if (totals - np.minimum.accumulate(totals.clip(max=0))).max() > _EVIDENCE:
+    needed = _EVIDENCE + 2 * math.log(max(1, len(words) / 12))  # a long text has more flukes
+    if (totals - np.minimum.accumulate(totals.clip(max=0))).max() > needed:
         return True
-    latin = {word for word in words if word.isascii() and len(word) > 2}
+    latin = {word for word in words if word.isascii() and 2 < len(word) < 12}
     strange = sum(not is_word(word) for word in latin)
     return strange >= max(_STRANGE_WORDS, _STRANGE_SHARE * len(latin))
 

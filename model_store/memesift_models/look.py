@@ -14,6 +14,7 @@ from memesift_models.pdq import usable_hash
 
 MAX_CAPTION = 50_000
 MAX_MODEL_FRAMES = 4
+MAX_SECONDS = 40
 
 _PREVIEW_SIDE = 400
 _PREVIEW_LENGTH = 6_000
@@ -43,17 +44,21 @@ def look(data: bytes, reader: Reader, side: int) -> Sight:
     start, ocr_seconds = time.perf_counter(), 0.0
     picture = Picture(data)
     lines: list[str] = []
+    earlier: set[str] = set()
     hashes: list[bytes] = []
     frames, small, readings = [], [], []
     for frame in picture:
+        if time.perf_counter() - start > MAX_SECONDS:
+            picture.partial = True
+            break
         frames.append(squeeze(frame, side))
         small.append(_reduced(frame))
         before = time.perf_counter()
         readings.append(None if is_blank(frame) else reader.read(frame))
         ocr_seconds += time.perf_counter() - before
         if reading := readings[-1]:
-            earlier = set(map(letters, lines))
             lines += [line for line in reading.lines if letters(line) not in earlier]
+            earlier.update(map(letters, reading.lines))
             hashes += filter(None, [usable_hash(frame)])
     caption, read = " ".join(lines), [reading for reading in readings if reading]
     shown = [index for index, reading in enumerate(readings) if reading] or [0]

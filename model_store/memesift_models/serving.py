@@ -1,9 +1,12 @@
 """Open the analyzer for a choice of bundle."""
 
-from memesift_models.analysis import Analyzer
+import numpy as np
+
+from memesift_models.analysis import Analyzer, Subject
 from memesift_models.analyzer import LocalAnalyzer
 from memesift_models.beside import Beside
 from memesift_models.bundle import Choice
+from memesift_models.errors import UserError
 from memesift_models.runtimes.device import open_runtime
 from memesift_models.runtimes.hardware import Device, Precision
 from memesift_models.runtimes.runtime import Runtime
@@ -19,9 +22,23 @@ class Opener:
     def __call__(self, choice: Choice) -> Analyzer:
         """Blocks while encoders are downloaded and exported, the first time."""
         bundles = {bundle.manifest.network_key: bundle for bundle in choice.bundles()}
-        self._runtimes = {
+        runtimes = {
             key: self._runtimes.get(key) or open_runtime(bundle, *self._options)
             for key, bundle in bundles.items()
         }
-        main, *other = (LocalAnalyzer(each, self._runtimes[key]) for key, each in bundles.items())
-        return Beside(main, *other) if other else main
+        main, *other = (LocalAnalyzer(each, runtimes[key]) for key, each in bundles.items())
+        analyzer = Beside(main, *other) if other else main
+        self._runtimes = runtimes
+        return analyzer
+
+
+def try_out(analyzer: Analyzer) -> None:
+    """Raises `UserError` for a bundle that opens and yet cannot judge."""
+    manifest = analyzer.describe()
+    frame = np.full((manifest.side, manifest.side, 3), 128, np.uint8)
+    try:
+        scores = analyzer.analyze([Subject([frame], "a trial")]).scores
+    except ValueError as error:
+        raise UserError(f"{manifest.version} does not fit together: {error}") from None
+    if not np.isfinite(scores).all():
+        raise UserError(f"{manifest.version} gives scores that are not numbers.")

@@ -42,7 +42,7 @@ def unpack_subjects(body: bytes, side: int) -> list[Subject]:
 
 
 def pack_analyses(analyses: Analyses, rows: slice) -> bytes:
-    parts = [part for part in vars(analyses).values() if isinstance(part, np.ndarray)]
+    parts = analyses.arrays()
     header = {"version": analyses.model_version, "widths": [part.shape[1] for part in parts]}
     return _pack(header, [np.hstack([part[rows] for part in parts], dtype="<f4")])
 

@@ -1,5 +1,6 @@
 """One contract, for the analyzer in this process and the one behind TorchServe."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,6 @@ from memesift_models.runtimes.device import open_runtime
 from memesift_models.runtimes.fuse import fuse
 from memesift_models.runtimes.hardware import fastest_precision
 from memesift_models.tokens import Windows, pad
-from tests.harness import eventually
 
 BUNDLE = Bundle.open(DEFAULT_BUNDLE)
 SIDE = BUNDLE.manifest.encoders.picture_side
@@ -44,9 +44,7 @@ no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 )
 def analyzer(request):
     if request.param == "torchserve":
-        stack = request.getfixturevalue("stack")
-        eventually(lambda: stack.status()["ready"], 300)  # `up` may be restarting a part
-        return TorchServeAnalyzer(stack.facts["torchserve_url"])
+        return TorchServeAnalyzer(request.getfixturevalue("stack").facts["torchserve_url"])
     device, precision = ("cuda", "bf16") if request.param == "cuda" else ("cpu", request.param)
     return LocalAnalyzer(BUNDLE, open_runtime(BUNDLE, device, precision, 2))
 
@@ -131,9 +129,12 @@ def test_a_damaged_bundle_is_refused(tmp_path):
 def test_the_runtimes_load_without_their_telemetry():
     code = (
         "import os, sys\n"
-        "from memesift_models.ocr.detect import MODELS, open_session\n"
-        f"open_session(MODELS / 'PP-OCRv6_det_small.onnx', {fastest_precision()!r})\n"
+        "from memesift_workers.settings import Settings\n"
+        "from memesift_models.serving import Opener\n"
+        f"Opener('cpu', {fastest_precision()!r}, 1)(Settings().choice())\n"
         "assert 'openvino_telemetry' not in sys.modules and 'torch' not in sys.modules\n"
         "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
     )
-    subprocess.run([sys.executable, "-c", code], check=True, env={"ORT_DISABLE_TELEMETRY": "0"})
+    subprocess.run(
+        [sys.executable, "-c", code], check=True, env=os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
+    )

@@ -1,5 +1,8 @@
 """Ordinary files, through the decoder and the real reader."""
 
+import io
+
+import av
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -42,7 +45,20 @@ def animation(kind):
     return encode(frames[0], kind, save_all=True, append_images=frames[1:], duration=200)
 
 
+def clip(kind, codec, frames):
+    file = io.BytesIO()
+    with av.open(file, "w", kind) as container:
+        stream = container.add_stream(codec, 10)
+        stream.width, stream.height = frames[0].size
+        for frame in [*map(av.VideoFrame.from_image, frames), None]:
+            container.mux(stream.encode(frame))
+    return file.getvalue()
+
+
+LATE = [note("")] * 20 + [note(WORDS)] + [note("")] * 9
 FILES = {
+    "one frame of an MP4": lambda: clip("mp4", "h264", LATE),
+    "one frame of a WebM": lambda: clip("webm", "libvpx-vp9", LATE),
     **{kind: lambda k=kind: encode(note(WORDS), k) for kind in ("WEBP", "AVIF", "BMP", "TIFF")},
     **{mode: lambda m=mode: encode(note(WORDS).convert(m)) for mode in ("P", "LA", "1")},
     **{f"late in {kind}": lambda k=kind: animation(k) for kind in ("GIF", "WEBP", "PNG")},
@@ -114,10 +130,11 @@ def test_words_too_blurred_to_read_are_reported(see):
         (b"", "not_a_picture"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not_a_picture"),
         (encode(note(WORDS))[:900], "corrupt_picture"),
+        (clip("mp4", "h264", LATE)[:300], "corrupt_picture"),
         (encode(Image.new("1", (12_000, 12_000))), "too_large"),
         (encode(Image.new("1", (20_000, 20_000))), "too_large"),
     ],
-    ids=["empty", "postscript", "cut short", "many pixels", "a bomb"],
+    ids=["empty", "postscript", "cut short", "a clip cut short", "many pixels", "a bomb"],
 )
 def test_what_cannot_be_decoded_is_rejected_by_cause(see, data, code):
     with pytest.raises(Rejected) as caught:

@@ -1,104 +1,141 @@
-import csv
-import random
+"""Users' own labels, and the commands that take them."""
+
+import json
 
 import numpy as np
 import pytest
+from scipy import special
 
 from memesift import samples
-from memesift_models.bundle import DEFAULT_BUNDLE, Bundle
+from memesift_models.bundle import Bundle
 from memesift_models.errors import UserError
-from memesift_trainer import probe
+from memesift_models.manifest import Head
+from memesift_trainer.calibrate import calibrate
 from memesift_trainer.examples import read_examples
-from memesift_trainer.recipe import HeadRecipe, load_recipe
-from tests.harness import run, scan
-from tests.pictures import meme
+from memesift_trainer.recipe import Source, load_recipe
+from memesift_trainer.rows import Row
+from memesift_trainer.scores import calibration_error
+from memesift_trainer.splits import copy_groups
+from tests.harness import run, scan, succeed
+from tests.pictures import meme, scenery
+from tests.trainer.conftest import WORDS, write
 
-DEFAULT = load_recipe("default")
-RECIPE = f"""
-thresholds = {{ copy_group = 0.9, family = 0.8 }}
-tuning = {{ epochs = 4, batch = 8, learning_rate = 3e-4 }}
-
-[encoders]
-picture = "{DEFAULT.encoders.picture}"
-picture_side = {DEFAULT.encoders.picture_side}
-text = "{DEFAULT.encoders.text}"
-text_window = 32
-
-[[heads]]
-name = "abuse"
-reads = "words"
-sources = [{{ table = "words.csv" }}]
-
-[[heads]]
-name = "scene"
-reads = "picture_and_words"
-classes = ["cat", "robot"]
-sources = [{{ table = "pictures.csv" }}]
-"""
+RISK = Head(name="risk", reads="words")
 
 
-def write(file, header, rows):
-    with file.open("w", newline="") as output:
-        csv.writer(output).writerows([header, *rows])
+def read(tmp_path, content, name="labels.csv"):
+    (tmp_path / name).write_bytes(content.encode())
+    examples = read_examples(
+        [Source(table=name, labels={"risk": "risk"})], {"risk": RISK}, tmp_path
+    )
+    return [(each.row.text, each.labels["risk"]) for each in examples]
 
 
-def test_a_trained_bundle_learns_a_made_up_rule_and_serves_it(tmp_path):
-    chance = random.Random(0)
-    fillers = ["today", "we", "saw", "one", "more", "blue", "old", "near", "home", "again"]
-    rows = [
-        (" ".join([*chance.sample(fillers, 3), word]), label, "train" if n < 40 else "test")
-        for n in range(50)
-        for word, label in (("turnip", 1), ("carrot", 0))
-    ]
-    write(tmp_path / "words.csv", ["text", "label", "split"], rows)
-    rows = []
-    for n in range(32):
-        scene, name = (samples.cat, samples.robot)[n % 2], f"{n}.png"
-        corner = chance.randrange(150), chance.randrange(150)
-        picture = (
-            samples.meme(scene, "").crop((*corner, 420, 420)).rotate(n * 11, fillcolor=n * 99991)
-        )
-        picture.save(tmp_path / name)
-        rows.append((name, " ".join(chance.sample(fillers, 4)), scene.__name__))
-    write(tmp_path / "pictures.csv", ["image", "text", "label"], rows)
-    (tmp_path / "ours.toml").write_text(RECIPE)
-
-    home, out = tmp_path / "home", tmp_path / "bundle"
-    result = run(home, "train", tmp_path / "ours.toml", "--data", tmp_path, "--out", out)
-    assert result.returncode == 0, result.stderr
-    manifest = Bundle.open(out).manifest
-    assert manifest.scores["abuse/words/auroc"] > 0.95
-
-    (tmp_path / "a.png").write_bytes(meme("WE SAW ONE TURNIP", scene=samples.cat))
-    (tmp_path / "b.png").write_bytes(meme("WE SAW ONE CARROT", scene=samples.robot))
-    a, b = scan(home, tmp_path / "a.png", tmp_path / "b.png", bundle=out).values()
-    assert a["model_version"] == manifest.version
-    assert a["risk"]["abuse"] > 0.7 > 0.3 > b["risk"]["abuse"]
-    assert [each["labels"]["scene"]["label"] for each in (a, b)] == ["cat", "robot"]
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ('text,risk\n"a, b",1\nc,0\n', "labels.csv"),
+        ("\ufeffOur labels;\r\n\r\nCaption; Risk \r\na, b;1,0\r\n;\r\nc;FALSE\r\n", "labels.csv"),
+        ("risk\ttext\nyes\ta, b\n0.0\tc\n\tnot yet labelled", "labels.tsv"),
+        ('{"Text": "a, b", "risk": true}\n\n{"text": "c", "risk": 0}', "labels.jsonl"),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content, name):
+    assert read(tmp_path, content, name) == [("a, b", 1), ("c", 0)]
 
 
-def test_the_shipped_bundle_is_the_default_recipes():
-    manifest = Bundle.open(DEFAULT_BUNDLE).manifest
-    assert manifest.heads == tuple(head.head() for head in DEFAULT.heads)
-    assert (manifest.encoders, manifest.thresholds) == (DEFAULT.encoders, DEFAULT.thresholds)
-    assert sum(file.stat().st_size for file in DEFAULT_BUNDLE.iterdir()) < 40_000_000
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('text,risk\n"two\nlines",1\n,\nb,maybe', r"labels\.csv, line 5: .*'maybe'"),
+        ("text,risk\na, b,1", "line 2: it has more cells"),
+        ("text,risk\na,-1", "line 2: .*'-1'"),
+        ("words,risk\na,1", "no header row"),
+    ],
+)
+def test_a_bad_row_is_named_with_its_line(tmp_path, content, cause):
+    with pytest.raises(UserError, match=cause):
+        read(tmp_path, content)
 
 
-def test_copies_cannot_leak_a_label_across_folds():
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("stages.memes.epoch = 1", "stages.memes.epoch"),
+        ("stages.memes.tunes = []", "starts from nothing"),
+        ('heads.more = { reads = "words" }', "no stage trains the head `more`"),
+    ],
+)
+def test_a_recipe_that_would_serve_untrained_weights_is_refused(change, cause):
+    with pytest.raises(UserError, match=cause):
+        load_recipe("medeep", [change])
+
+
+def test_copies_stay_on_one_side(tmp_path):
+    pictures = [scenery(1), scenery(1).resize((300, 300)), scenery(2), scenery(3), scenery(4)]
+    said = "one does not simply walk into the kitchen at night"
+    texts = ["a", "b", said, f"{said.upper()} imgflip", "something else"]
+    for number, each in enumerate(pictures):
+        each.save(tmp_path / f"{number}.jpg")
+    rows = [Row("", text, tmp_path / f"{number}.jpg") for number, text in enumerate(texts)]
+    assert copy_groups(rows).tolist() == [0, 0, 1, 1, 2]
+
+
+def test_calibration_mends_overconfidence():
     chance = np.random.default_rng(0)
-    vectors = chance.normal(size=(100, 300)).repeat(3, 0)
-    labels = chance.integers(2, size=100).repeat(3)
-    head = HeadRecipe(name="risk", reads="words", sources=[{"table": "none"}])
-
-    def auroc(groups):
-        return probe.score(head, probe.out_of_fold(head, vectors, labels, groups, 0), labels)[1]
-
-    assert auroc(np.arange(300)) > 0.9
-    assert auroc(probe.copy_groups(vectors, [""] * 300)) < 0.7
+    odds = chance.normal(-1, 1.5, 4000)
+    labels = (chance.random(4000) < special.expit(odds)).astype(int)
+    logits = np.column_stack([0 * odds, 4 * odds + 2])
+    mended = calibrate(logits[:2000], labels[:2000], balanced=False)(logits[2000:])
+    assert calibration_error(RISK, mended, labels[2000:]) < 0.03
+    assert calibration_error(RISK, special.softmax(logits, 1), labels) > 0.1
 
 
-def test_a_bad_label_is_named_with_its_line(tmp_path):
-    write(tmp_path / "words.csv", ["text", "label"], [("a", "1"), ("", ""), ("b", "maybe")])
-    head = HeadRecipe(name="risk", reads="words", sources=[{"table": "words.csv"}])
-    with pytest.raises(UserError, match=r"words\.csv, line 4: the label 'maybe'"):
-        read_examples(head, tmp_path)
+def test_own_labels_adapt_the_default_and_evaluate_scores_it(tmp_path, database):
+    data, home = tmp_path / "data", tmp_path / "home"
+    data.mkdir()
+    rows = []
+    for number in range(30):
+        banned = number % 2
+        scenery(number, f"{WORDS[number]} {('CARROTS', 'TURNIPS')[banned]}".upper()).save(
+            data / f"{number}.jpg"
+        )
+        rows.append((f"{number}.jpg", banned))
+    write(data / "ours.csv", ["File", "Harm"], rows)
+    succeed(home, "train", "--data", data)
+    manifest = Bundle.open(home / "bundles/adapt").manifest
+    assert manifest.scores["harm/ours/auroc"] > 0.9 and "hate/dynahate/auroc" in manifest.scores
+
+    printed = succeed(home, "evaluate", "adapt", "--data", data, "--out", tmp_path / "e.html")
+    assert (
+        "harm, 30 examples: auroc" in printed
+        and "data:image/png" in (tmp_path / "e.html").read_text()
+    )
+    assert "ours" in succeed(home, "models", "show", "adapt")
+    (tmp_path / "new.png").write_bytes(meme("MORE TURNIPS"))
+    succeed(home, "models", "use", "adapt", database_url=database)
+    [verdict] = scan(home, tmp_path / "new.png", database_url=database).values()
+    assert verdict["model_version"] == manifest.version and verdict["risk"]["hate"] < 0.2
+
+
+def test_a_bundle_without_risks_serves_beside_the_default_on_the_stream(
+    stack, tiny, labelled, tmp_path
+):
+    encoders = {"picture": str(tiny / "vit"), "text": str(tiny / "bert"), "picture_side": 192}
+    changes = [f"encoders.{name} = {json.dumps(value)}" for name, value in encoders.items()]
+    changes += ["stages.memes.batch = 8", "stages.memes.learning_rate = 2e-3"]
+    settings = [part for change in changes for part in ("--set", change)]
+    succeed(stack.home, "train", "alfred", "--data", labelled, "--out", tmp_path, *settings)
+    before = stack.post("before alfred", picture := meme("TURNIP", scene=samples.robot))
+    version = Bundle.open(tmp_path).manifest.version
+    succeed(stack.home, "models", "use", tmp_path)
+    try:
+        after = stack.until_judged_by(f"{before['model_version']}+{version}", picture)
+        assert version in succeed(stack.home, "models", "list")
+    finally:
+        succeed(stack.home, "models", "rollback")
+        stack.until_judged_by(before["model_version"], picture)
+    assert after["labels"]["emotion"]["label"] in ("anger", "disgust")
+    assert after["risk"] == pytest.approx(before["risk"], abs=0.03)
+    assert after["copy_group"] == before["copy_group"]
+    assert "nothing to roll back" in run(stack.home, "models", "rollback").stderr

@@ -1,5 +1,6 @@
 """Only ever against the tests' own loopback server."""
 
+import socket
 import time
 
 import pytest
@@ -26,6 +27,21 @@ def test_a_redirect_to_a_private_host_is_refused(web):
     web.pages["/a"] = (302, {"Location": f"http://localhost:{web.server_port}/b"}, b"")
     assert get(f"{web.url}/a").code == "url_refused"
     assert [path for path, _ in web.requests] == ["/a"]
+
+
+def test_a_name_is_resolved_once_and_refused_if_any_address_is_private(web, monkeypatch):
+    lookups, resolve = [], socket.getaddrinfo
+
+    def stub(host, *rest):
+        lookups.append(host)
+        return resolve("127.0.0.1", *rest)
+
+    monkeypatch.setattr(socket, "getaddrinfo", stub)
+    web.pages["/a"] = (200, {}, b"picture")
+    url = f"http://pictures.example:{web.server_port}/a"
+    assert get(url, listed=()).code == "url_refused" and web.requests == []
+    assert get(url, ["pictures.example"]) == b"picture"
+    assert lookups.count("pictures.example") == 2
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@
 import signal
 import subprocess
 
+import httpx
 import psutil
-import pytest
 
+from tests.chaos import Chaos
 from tests.harness import COMMAND, environment, eventually
 from tests.pictures import meme
 
@@ -28,19 +29,38 @@ def assert_each_judged_once(stack, ids):
     assert len(stack.sql("SELECT 1 FROM memes WHERE id = ANY(%s)", ids)) == len(ids)
 
 
-@pytest.mark.parametrize("name", ["torchserve", "postgres", "worker", "kafka"])
-def test_a_part_that_is_killed_comes_back_and_nothing_is_lost(stack, name):
-    victim, worker = part(stack, name), part(stack, "worker")
-    retries = stack.metric("memesift_outage_retries_total")
-    ids = send_some(stack, name)
-    victim.kill()
-    ids += send_some(stack, f"after-{name}", 4)
-    assert_each_judged_once(stack, ids)
-    eventually(lambda: stack.status()["ready"])
-    assert part(stack, name) != victim
-    if name in ("torchserve", "postgres"):
-        assert worker.is_running() and stack.metric("memesift_outage_retries_total") > retries
+def test_a_short_chaos_loses_nothing(stack):
+    faults = [("kill", name) for name in ("torchserve", "postgres", "relay", "kafka")]
+    Chaos(stack, seed=0).run(500, [*faults, ("freeze", "second worker")])
+    eventually(lambda: stack.status()["ready"] and len(stack.group_members()) == 1)
     stack.wait_until_committed()
+
+
+def test_a_worker_waits_out_an_outage_in_place(stack):
+    worker, retries = part(stack, "worker"), stack.metric("memesift_outage_retries_total")
+    ids = send_some(stack, "waited", 8)
+    part(stack, "torchserve").kill()
+    assert_each_judged_once(stack, ids + send_some(stack, "waited-more", 2))
+    assert worker.is_running() and stack.metric("memesift_outage_retries_total") > retries
+
+
+def test_a_stuck_worker_fails_its_health_check_and_leaves(stack, tmp_path):
+    theirs = {name: stack.facts[name] for name in ("kafka", "database_url", "torchserve_url")}
+    variables = environment(tmp_path, stuck_seconds=4, threads=1, **theirs)
+    second = subprocess.Popen(
+        [*COMMAND, "worker"], env=variables, stderr=subprocess.PIPE, text=True
+    )
+    try:
+        health = second.stderr.readline().split("url=")[1].strip().replace("metrics", "health")
+        eventually(lambda: len(stack.group_members()) == 2)
+        assert httpx.get(health, trust_env=False).text == "ok"
+        with stack.holding("LOCK analyses"):
+            ids = send_some(stack, "stuck")
+            eventually(lambda: httpx.get(health, trust_env=False).status_code == 503, pause=0.1)
+            assert second.wait(30) == 1
+    finally:
+        second.kill()
+    assert_each_judged_once(stack, ids)
 
 
 def test_the_gauges_show_a_backlog_and_then_clear(stack):

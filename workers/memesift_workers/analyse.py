@@ -1,47 +1,18 @@
 """Get each picture's analysis: from the store if its bytes were seen before, else afresh."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 
-from memesift_models.analysis import Analyses, Analyzer, Subject, name_scores
-from memesift_models.errors import Outage, Rejected
+from memesift_models.analysis import Subject, name_scores
+from memesift_models.errors import Rejected
 from memesift_models.look import Sight
-from memesift_models.manifest import Manifest
 from memesift_workers import metrics
-from memesift_workers.events import MAX_TEXT, clean
+from memesift_workers.events import clean
 from memesift_workers.grouping.margins import Line, margin_words, sort_lines
+from memesift_workers.models import Models
 from memesift_workers.readers import Readers
 from memesift_workers.store import analyses, previews
 from memesift_workers.store.analyses import Analysis, NewAnalysis
 from memesift_workers.store.database import Database
-
-
-@dataclass(frozen=True)
-class Models:
-    """An analyzer, and the bundle that it served when a batch began."""
-
-    analyzer: Analyzer
-    manifest: Manifest
-
-    def score(self, subjects: list[Subject]) -> Analyses:
-        """Raises `Outage` if the bundle has been swapped, so that the batch starts over."""
-        with metrics.STEP_SECONDS.labels("models").time():
-            result = self.analyzer.analyze(subjects)
-        if result.model_version != self.manifest.version:
-            raise Outage("The served bundle changed in the middle of a batch.")
-        return result
-
-    def word_risks(self, texts: Sequence[str]) -> dict[str, dict[str, float]]:
-        """Words without a picture are scored by the heads that need none."""
-        heads = self.manifest.heads
-        names = [head.name for head in heads if head.is_risk and head.reads == "words"]
-        risks: dict[str, dict[str, float]] = {"": {}}
-        for some in _portions(sorted(set(texts) - {""})):
-            result = self.score([Subject([], text) for text in some])
-            for text, row in zip(some, result.scores, strict=True):
-                _, risk = name_scores(heads, row)
-                risks[text] = {name: risk[name] for name in names}
-        return risks
 
 
 def analyse(
@@ -84,49 +55,40 @@ def examine(
         yield {**rejected, **(_run_models(sights, models) if sights else {})}
 
 
-def _run_models(sights: Mapping[str, Sight], models: Models) -> dict[str, NewAnalysis]:
-    subjects = [Subject(sight.frames, clean(sight.caption)) for sight in sights.values()]
-    result = models.score(subjects)
-    lines = [sort_lines(sight.reading, sight.size) for sight in sights.values()]
+def _run_models(sights: Mapping[str, Sight], models: Models) -> dict[str, NewAnalysis | Rejected]:
+    subjects = {key: Subject(sight.frames, clean(sight.caption)) for key, sight in sights.items()}
     # What lies past a limit has no place either, so no look at a preview can vouch for it.
-    lines = [
-        own + [Line("")] * sight.partial for own, sight in zip(lines, sights.values(), strict=True)
-    ]
-    margins = list(map(margin_words, lines))
-    margin_risks = models.word_risks(margins)
-    fresh = {}
-    for row, (sha, sight) in enumerate(sights.items()):
+    lines = {k: sort_lines(s.reading, s.size) + [Line("")] * s.partial for k, s in sights.items()}
+    margins = {key: margin_words(own) for key, own in lines.items()}
+    scores, margin_risks = models.score(subjects), models.word_risks(list(margins.values()))
+    fresh: dict[str, NewAnalysis | Rejected] = {}
+    for key, sight in sights.items():
         metrics.STEP_SECONDS.labels("decode").observe(sight.decode_seconds)
         metrics.STEP_SECONDS.labels("ocr").observe(sight.ocr_seconds)
-        labels, risk = name_scores(models.manifest.heads, result.scores[row])
-        fresh[sha] = NewAnalysis(
-            caption=subjects[row].words,
-            lines=lines[row],
-            margin=margins[row],
-            margin_risk=margin_risks[margins[row]],
-            unread_lines=sight.reading.unread_lines,
-            unread=sight.reading.unread,
-            partial=sight.partial,
-            blank=sight.blank,
-            hashes=sight.hashes,
-            preview=sight.preview,
-            labels=labels,
-            risk=risk,
-            base_scores=result.base_scores[row].tolist(),
-            picture_vector=result.picture_vectors[row],
-            text_vector=result.text_vectors[row],
-            template_vector=result.template_vectors[row],
-        )
+        scored, margin_risk = scores[key], margin_risks[margins[key]]
+        if isinstance(scored, Rejected):
+            fresh[key] = scored
+        elif isinstance(margin_risk, Rejected):
+            fresh[key] = margin_risk
+        else:
+            result, row = scored
+            labels, risk = name_scores(models.manifest.heads, result.scores[row])
+            fresh[key] = NewAnalysis(
+                caption=subjects[key].words,
+                lines=lines[key],
+                margin=margins[key],
+                margin_risk=margin_risk,
+                unread_lines=sight.reading.unread_lines,
+                unread=sight.reading.unread,
+                partial=sight.partial,
+                blank=sight.blank,
+                hashes=sight.hashes,
+                preview=sight.preview,
+                labels=labels,
+                risk=risk,
+                base_scores=result.base_scores[row].tolist(),
+                picture_vector=result.picture_vectors[row],
+                text_vector=result.text_vectors[row],
+                template_vector=result.template_vectors[row],
+            )
     return fresh
-
-
-def _portions(texts: list[str]) -> Iterator[list[str]]:
-    """A batch of the longest texts, sent at once, would time out every time that it was tried."""
-    portion: list[str] = []
-    for text in texts:
-        if portion and sum(map(len, portion)) + len(text) > MAX_TEXT:
-            yield portion
-            portion = []
-        portion.append(text)
-    if portion:
-        yield portion

@@ -90,6 +90,8 @@ class Event:
     """Of the record's value: the same for a redelivery."""
     picture: bytes | None = None
     error: Rejected | None = None
+    late: bool = False
+    """It was parked, so what has arrived meanwhile came after it."""
 
 
 def parse(record: Record, may_be_json: bool = True) -> Event:

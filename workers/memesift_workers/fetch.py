@@ -4,7 +4,9 @@ import asyncio
 import ipaddress
 import socket
 import ssl
+import time
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import httpx
@@ -13,24 +15,55 @@ from memesift_models.errors import Rejected
 from memesift_workers.events import MAX_PICTURE_BYTES, too_many_bytes
 
 SECONDS = 15.0
+SECONDS_IN_A_BATCH = 1.0
 MAX_REDIRECTS = 5
 
+_SLOW_SECONDS = 30
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _HEADERS = {"User-Agent": "memesift", "Accept": "image/*", "Accept-Encoding": "identity"}
 _trusted_roots = cache(ssl.create_default_context)
 
 
-def fetch_all(urls: Sequence[str], listed_hosts: Collection[str]) -> list[bytes | Rejected]:
-    """Fetch all at once, blocking for `SECONDS` at most. No error repeats an address."""
+class TooSlow(Rejected):
+    def __init__(self) -> None:
+        super().__init__("fetch_failed", f"`image_url` took over {SECONDS:g} s.", retryable=True)
+
+
+class SlowHosts:
+    """Hosts that have lately outlasted a batch. The stream does not wait for them again."""
+
+    def __init__(self) -> None:
+        self._until: dict[str, float] = {}
+
+    def add(self, url: str) -> None:
+        now = time.monotonic()
+        self._until = {host: until for host, until in self._until.items() if until > now}
+        self._until.setdefault(_host(url), now + _SLOW_SECONDS)
+
+    def __contains__(self, url: str) -> bool:
+        return self._until.get(_host(url), 0) > time.monotonic()
+
+
+def _host(url: str) -> str:
+    return url.partition("//")[2].partition("/")[0].lower()
+
+
+def fetch_all(
+    urls: Sequence[str], listed_hosts: Collection[str], seconds: float | None = None
+) -> list[bytes | Rejected]:
+    """Fetch all at once, blocking for `seconds` or `SECONDS`. No error repeats an address."""
     listed = {host.lower() for host in listed_hosts}
 
     async def together() -> list[bytes | Rejected]:
         # Connections go to a checked address, so one kept alive could serve the wrong host.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         transport = httpx.AsyncHTTPTransport(verify=_trusted_roots(), limits=limits)
-        return await asyncio.gather(*(_fetch(transport, url, listed) for url in urls))
+        return await asyncio.gather(
+            *(_fetch(transport, url, listed, seconds or SECONDS) for url in urls)
+        )
 
     loop = asyncio.new_event_loop()  # asyncio.run would wait for a resolver that hangs
+    loop.set_default_executor(ThreadPoolExecutor(len(urls) + 1))  # nor may it hold up the others
     try:
         return loop.run_until_complete(together())
     finally:
@@ -39,10 +72,10 @@ def fetch_all(urls: Sequence[str], listed_hosts: Collection[str]) -> list[bytes 
 
 
 async def _fetch(
-    transport: httpx.AsyncHTTPTransport, address: str, listed: set[str]
+    transport: httpx.AsyncHTTPTransport, address: str, listed: set[str], seconds: float
 ) -> bytes | Rejected:
     try:
-        async with asyncio.timeout(SECONDS):
+        async with asyncio.timeout(seconds):
             url = httpx.URL(address)
             for _ in range(MAX_REDIRECTS + 1):
                 response = await transport.handle_async_request(await _request(url, listed))
@@ -58,7 +91,7 @@ async def _fetch(
     except (httpx.InvalidURL, ValueError, OverflowError):
         return Rejected("url_refused", "`image_url` is not a valid address.")
     except TimeoutError:
-        return Rejected("fetch_failed", f"`image_url` took over {SECONDS:g} s.", retryable=True)
+        return TooSlow()
     except socket.gaierror:
         return Rejected("fetch_failed", "The host of `image_url` was not found.", retryable=True)
     except (httpx.HTTPError, OSError) as error:

@@ -12,6 +12,8 @@ from memesift_workers.verdict import Finding, Verdict
 
 BankAction = Literal["review", "remove", "none"]
 
+Gone = Literal["erased", "pruned"]
+
 
 class BankMatch(Frozen):
     bank: str
@@ -41,6 +43,8 @@ class Item:
     card: str | None = None
     """Where it waits in the queue, if it does."""
     urgency: float = 0
+    gone: Gone | None = None
+    """Only its marker is left, which has no id."""
 
     def verdict(self) -> Verdict:
         heading = {"id": self.id, "revision": self.revision, "decided_at": self.decided_at}

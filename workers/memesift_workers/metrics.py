@@ -42,16 +42,29 @@ RETRAINED = Gauge(
     "When the last retrain began, by its outcome.",
     ["outcome"],
 )
+PARKED = Gauge("memesift_parked", "Messages whose slow `image_url` is being fetched apart.")
 LAG = Gauge("memesift_consumer_lag", "Messages that the consumer group has not yet committed.")
 OLDEST_UNJUDGED = Gauge("memesift_oldest_unjudged_seconds", "Age of the oldest of those, or 0.")
 OUTBOX_AGE = Gauge("memesift_outbox_age_seconds", "Age of the oldest unpublished record, or 0.")
-READY = Gauge("memesift_worker_ready", "1 once this worker has joined the consumer group.")
+READY = Gauge(
+    "memesift_worker_ready", "1 while this worker is in the consumer group and not stuck."
+)
 
 # A series that appears only with its first event hides that event from `rate`.
 for _step in STEPS:
     STEP_SECONDS.labels(_step)
 for _action in ("allow", "review", "remove"):
     VERDICTS.labels("ok", _action)
+
+
+def steps_done() -> float:
+    """Pictures read and calls to the models, failed ones too."""
+    samples = (sample for family in STEP_SECONDS.collect() for sample in family.samples)
+    return sum(
+        s.value
+        for s in samples
+        if s.name.endswith("_count") and s.labels["step"] in ("ocr", "models")
+    )
 
 
 def count_revisions(items: Iterable["Item"]) -> None:

@@ -18,6 +18,8 @@ class Mark:
     digests: list[str]
     """The messages met at this point of the order, ending with the one in force."""
     early_delete: bool = False
+    offset: int = -1
+    """Orders a parked message against one of the same time."""
 
 
 def admit(last: Mark | None, event: Event) -> tuple[bool, Mark]:
@@ -27,7 +29,9 @@ def admit(last: Mark | None, event: Event) -> tuple[bool, Mark]:
     later arrival wins, unless it was met before: that is a replay.
     """
     is_delete = event.message.event == "delete"
-    new = Mark(event.message.version, event.record.timestamp_ms, [event.digest])
+    new = Mark(
+        event.message.version, event.record.timestamp_ms, [event.digest], offset=event.record.offset
+    )
     if last is None:
         return True, replace(new, early_delete=is_delete)
     new = replace(new, early_delete=last.early_delete and is_delete)
@@ -36,7 +40,7 @@ def admit(last: Mark | None, event: Event) -> tuple[bool, Mark]:
     if new.version is not None and last.version is not None and new.version != last.version:
         return (True, new) if new.version > last.version else (False, last_unless_post)
     elapsed = new.timestamp_ms - last.timestamp_ms
-    if elapsed < 0:
+    if elapsed < 0 or (elapsed == 0 and event.late and last.offset > event.record.offset):
         return False, last_unless_post
     if last.early_delete and not is_delete and elapsed <= EARLY_DELETE_MS:
         return False, replace(new, digests=[event.digest, *last.digests])

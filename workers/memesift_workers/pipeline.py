@@ -8,12 +8,14 @@ from typing import Any
 from memesift_models.analysis import Analyzer
 from memesift_models.errors import Rejected
 from memesift_workers import metrics
-from memesift_workers.analyse import Models, analyse
+from memesift_workers.analyse import analyse
 from memesift_workers.events import Echoed, Event
-from memesift_workers.fetch import fetch_all
+from memesift_workers.fetch import SECONDS_IN_A_BATCH, SlowHosts, TooSlow, fetch_all
+from memesift_workers.models import Models
 from memesift_workers.policy.facts import Context
 from memesift_workers.readers import Readers
-from memesift_workers.revise import Judgement
+from memesift_workers.revise import Judgement, is_shut_out
+from memesift_workers.store import items, parked
 from memesift_workers.store.analyses import Analysis
 from memesift_workers.store.database import Database
 from memesift_workers.store.items import Origin
@@ -23,6 +25,8 @@ from memesift_workers.verdict import Finding, Verdict, rejected
 
 BATCH = 64
 
+_Content = bytes | Rejected | None
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -31,13 +35,22 @@ class Pipeline:
     database: Database
     rulebook: Rulebook
 
-    def run(self, events: Sequence[Event], origin: Origin) -> list[Verdict]:
+    def run(
+        self, events: Sequence[Event], origin: Origin, slow_hosts: SlowHosts | None = None
+    ) -> list[Verdict]:
         """Each event's verdict, once it is committed.
 
+        With `slow_hosts`, an event whose picture is slow to come is parked instead, and has none.
         Blocks. After an `Outage`, run the same batch again: nothing is applied twice.
         """
-        judgements, jpegs = self._judge(events)
+        contents = self._contents(events, origin, slow_hosts)
+        pairs = list(zip(events, contents, strict=True))
+        slow = [event for event, content in pairs if slow_hosts and isinstance(content, TooSlow)]
+        pairs = [pair for pair in pairs if not (slow_hosts and isinstance(pair[1], TooSlow))]
+        events = [event for event, _ in pairs]
+        judgements, jpegs = self._judge(events, [content for _, content in pairs])
         with metrics.STEP_SECONDS.labels("store").time(), self.database.begin() as connection:
+            parked.park(connection, slow)
             settled = settle(connection, self.rulebook, events, judgements, jpegs, origin)
         metrics.count_revisions(settled.revised)
         for code in settled.dead:
@@ -45,9 +58,10 @@ class Pipeline:
         metrics.MESSAGES.inc(len(events))
         return settled.verdicts
 
-    def _judge(self, events: Sequence[Event]) -> tuple[list[Judgement | None], dict[str, bytes]]:
+    def _judge(
+        self, events: Sequence[Event], contents: Sequence[_Content]
+    ) -> tuple[list[Judgement | None], dict[str, bytes]]:
         """None for an event that brings no picture, such as a delete. Then previews to store."""
-        contents = self._contents(events)
         shas = [hashlib.sha256(c).hexdigest() if isinstance(c, bytes) else None for c in contents]
         pictures = {s: c for s, c in zip(shas, contents, strict=True) if s and isinstance(c, bytes)}
         analyses: dict[str, Analysis | Rejected] = {}
@@ -63,29 +77,51 @@ class Pipeline:
             known = {name: getattr(event.message, name) for name in Echoed.model_fields}
             known["image_sha256"] = sha
             outcome = analyses[sha] if sha else content
-            if isinstance(outcome, Analysis):
-                judgements.append(_judgement(outcome, text_risks[event.message.text or ""], known))
-            elif isinstance(outcome, Rejected):
+            text_risk = text_risks[event.message.text or ""] if sha else {}
+            if isinstance(outcome, Rejected):
                 judgements.append(Judgement(rejected(outcome, **known)))
+            elif isinstance(text_risk, Rejected):
+                judgements.append(Judgement(rejected(text_risk, **known)))
+            elif isinstance(outcome, Analysis):
+                judgements.append(_judgement(outcome, text_risk, known))
             else:
                 judgements.append(None)
         return judgements, jpegs
 
-    def _contents(self, events: Sequence[Event]) -> list[bytes | Rejected | None]:
-        contents = [event.error or event.picture for event in events]
+    def _contents(
+        self, events: Sequence[Event], origin: Origin, slow_hosts: SlowHosts | None
+    ) -> list[_Content]:
+        """What was erased is not even looked at."""
+        keys = [items.key_of(event.id, origin) for event in events]
+        with self.database.begin() as connection:
+            markers = items.markers(connection, keys)
+        wanted = [not is_shut_out(e, markers.get(key)) for e, key in zip(events, keys, strict=True)]
+        contents: list[_Content] = [
+            (event.error or event.picture) if own else None
+            for event, own in zip(events, wanted, strict=True)
+        ]
         urls = {
             index: event.message.image_url
             for index, event in enumerate(events)
-            if contents[index] is None and event.message.image_url
+            if wanted[index] and contents[index] is None and event.message.image_url
             if event.message.event != "delete"
         }
-        if distinct := list(set(urls.values())):
-            with metrics.STEP_SECONDS.labels("fetch").time():
-                hosts = self.rulebook.settings.image_url_hosts
-                bodies = dict(zip(distinct, fetch_all(distinct, hosts), strict=True))
-            for index, url in urls.items():
-                contents[index] = bodies[url]
+        bodies = self._fetch(set(urls.values()), slow_hosts)
+        for index, url in urls.items():
+            contents[index] = bodies.get(url, TooSlow())
         return contents
+
+    def _fetch(self, urls: set[str], slow_hosts: SlowHosts | None) -> dict[str, bytes | Rejected]:
+        if not (tried := [url for url in urls if not (slow_hosts and url in slow_hosts)]):
+            return {}
+        hosts = self.rulebook.settings.image_url_hosts
+        seconds = SECONDS_IN_A_BATCH if slow_hosts else None
+        with metrics.STEP_SECONDS.labels("fetch").time():
+            bodies = dict(zip(tried, fetch_all(tried, hosts, seconds), strict=True))
+        for url, body in bodies.items():
+            if slow_hosts and isinstance(body, TooSlow):
+                slow_hosts.add(url)
+        return bodies
 
 
 def _judgement(analysis: Analysis, text_risk: dict[str, float], known: dict[str, Any]) -> Judgement:

@@ -29,6 +29,7 @@ class Readers:
         self.name = f"{engine}/{_REVISION}"
         self._choice = (settings.reader, settings.google_endpoint)
         self._count = settings.threads
+        self._restarting = threading.Lock()
         self._start()
 
     def _start(self) -> None:
@@ -48,8 +49,9 @@ class Readers:
 
         def start(key: str) -> Future[Sight]:
             choice = self._choice if read else ("none", "")
-            return self._pool.schedule(_look, [choice, pictures[key], side], timeout=SECONDS)
+            return pool.schedule(_look, [choice, pictures[key], side], timeout=SECONDS)
 
+        pool = self._pool
         running: dict[Future[Sight], str] = {}
         crashed: set[str] = set()
         try:
@@ -65,8 +67,10 @@ class Readers:
                         results[key] = _outcome(task)
                 yield results
         except RuntimeError as error:  # pebble gives up its pool when a process dies between tasks
-            self.close()
-            self._start()
+            with self._restarting:
+                if pool is self._pool:  # another thread may have been first
+                    self.close()
+                    self._start()
             raise Outage(f"The readers were restarted: {error}") from None
         finally:
             for task in running:

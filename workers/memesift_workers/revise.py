@@ -24,11 +24,26 @@ class Judgement:
     context: Context | None = None
 
 
+def is_shut_out(event: Event, before: Item | None) -> bool:
+    """Whether a marker holds against the event, which then must leave no trace at all."""
+    if not (before and before.gone and before.mark):
+        return False
+    if before.gone == "pruned":
+        return event.message.event not in REPORTS and not admit(before.mark, event)[0]
+    is_new = (
+        event.record.timestamp_ms > before.mark.timestamp_ms
+        and event.digest not in before.mark.digests
+    )
+    return not (is_new and event.message.event == "post" and admit(before.mark, event)[0])
+
+
 def revise(
     before: Item | None, event: Event, judgement: Judgement | None, now: datetime
 ) -> tuple[Item, bool]:
     """The item's content after `event`, and whether it is the judgement's, and so needs rules."""
     item = before or Item(event.id, rejected(_UNKNOWN), 0, now, now)
+    if item.gone:
+        item = replace(item, id=event.id, finding=rejected(_UNKNOWN), first_seen_at=now, gone=None)
     if event.message.event in REPORTS:
         takes_effect = judgement is not None and item.mark is None
     else:

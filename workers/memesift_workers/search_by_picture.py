@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from sqlalchemy import Row
 
 from memesift_models.errors import Rejected, UserError
-from memesift_workers.analyse import Models, examine
+from memesift_workers.analyse import examine
+from memesift_workers.models import Models
 from memesift_workers.pipeline import Pipeline
 from memesift_workers.store import search
 

@@ -26,6 +26,18 @@ class Settings(BaseSettings):
         description="An installation's data, logs and ports. Default: `~/.local/share/memesift`.",
     )
     kafka: str = Field("", description="Your own Kafka, as `host:port`, with commas for several.")
+    kafka_username: str = Field(
+        "", description="For SASL. TLS is then on, unless it is turned off."
+    )
+    kafka_password: str = Field("", description="For SASL.", repr=False)
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
+        "PLAIN", description="`PLAIN` (default), `SCRAM-SHA-256` or `SCRAM-SHA-512`."
+    )
+    kafka_tls: bool | Literal["auto"] = Field(
+        "auto", description="`true`, `false`, or by default: on with a login or a certificate."
+    )
+    kafka_ca: str = Field("", description="A PEM file of authorities. Default: the system's.")
+    kafka_certificate: str = Field("", description="A PEM file with our certificate and its key.")
     database_url: str = Field(
         "", description="Your own Postgres with pgvector 0.8 or later, in libpq form.", repr=False
     )
@@ -78,6 +90,17 @@ class Settings(BaseSettings):
     preview_days: float = Field(
         30, gt=0, description="How long a preview stays, unless it waits for review. Default: 30."
     )
+    dead_letter_days: float = Field(
+        14, gt=0, description="How long a dead letter stays. Default: 14."
+    )
+    keep_days: float = Field(
+        0, ge=0, description="Prune posts that have not changed for so long. Default: 0, for never."
+    )
+    stuck_seconds: float = Field(
+        300,
+        gt=0,
+        description="A worker that stalls for so long exits, to be restarted. Default: 300.",
+    )
     audit_rate: float = Field(
         0.005, ge=0, le=1, description="The share of allowed posts to audit. Default: 0.005."
     )
@@ -110,6 +133,16 @@ class Settings(BaseSettings):
     def _hosts(cls, value: Any) -> Any:
         return _split(value) if isinstance(value, str) else value
 
+    @property
+    def kafka_uses_tls(self) -> bool:
+        implied = bool(self.kafka_username or self.kafka_ca or self.kafka_certificate)
+        return implied if self.kafka_tls == "auto" else self.kafka_tls
+
+    @field_validator("kafka_ca", "kafka_certificate")
+    @classmethod
+    def _absolute_if_given(cls, path: str) -> str:
+        return path and str(Path(path).expanduser().resolve())
+
     def choice(self) -> Choice:
         """What judges until the store says otherwise. Raises `UserError` for a damaged bundle."""
         return Choice(Bundle.open(self.bundle), self.bundle_alone)
@@ -132,8 +165,8 @@ def load_settings() -> Settings:
             return settings
         source = str(file)
         values = {name.lower(): value for name, value in read_toml(file).items()}
-        for name in values.keys() & {"home", "policy", "bundle"}:
-            values[name] = file.parent / Path(str(values[name])).expanduser()
+        for name in values.keys() & {"home", "policy", "bundle", "kafka_ca", "kafka_certificate"}:
+            values[name] = str(file.parent / Path(str(values[name])).expanduser())
         return Settings(**values | settings.model_dump(exclude_unset=True))
     except ValidationError as error:
         raise UserError(f"{source}: {first_problem(error)}") from None

@@ -93,11 +93,10 @@ def export(
     ] = None,
 ) -> None:
     """Write a bank's hashes in one of ThreatExchange's forms."""
-    by_ending: Any = {".csv": "csv", ".json": "json"}.get(out.suffix.lower() if out else "", "text")
+    by_ending = {".csv": "csv", ".json": "json"}.get(out.suffix.lower() if out else "", "text")
+    chosen: Any = form.value if form else by_ending
     with opened(this_home()) as database, database.begin() as connection:
-        text = "".join(
-            write_list(banks.entries(connection, name), form.value if form else by_ending)
-        )
+        text = "".join(write_list(banks.entries(connection, name), chosen))
     if out:
         write(out, text)
     else:

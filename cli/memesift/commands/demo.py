@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 import httpx
-from kafka import KafkaConsumer, TopicPartition
+from kafka import TopicPartition
 from sqlalchemy import text
 
 from memesift import display
@@ -19,6 +19,7 @@ from memesift_workers.settings import Settings, load_settings
 from memesift_workers.store import users
 from memesift_workers.store.database import Database
 from memesift_workers.stream.send import send
+from memesift_workers.stream.topics import Brokers
 from memesift_workers.topic_names import INCOMING, VERDICTS
 
 _WAIT_SECONDS = 120
@@ -78,12 +79,12 @@ def _show_results(home: Home) -> None:
 
 def _round_trip(settings: Settings, files: list[str]) -> dict[str, dict[str, Any]]:
     verdicts: dict[str, dict[str, Any]] = {}
-    with closing(KafkaConsumer(bootstrap_servers=settings.kafka)) as consumer:
+    with closing(Brokers(settings).consumer()) as consumer:
         partitions = [TopicPartition(VERDICTS, n) for n in consumer.partitions_for_topic(VERDICTS)]
         consumer.assign(partitions)
         for partition, offset in consumer.end_offsets(partitions).items():
             consumer.seek(partition, offset)
-        list(send(settings.kafka, files))
+        list(send(Brokers(settings), files))
         deadline = time.monotonic() + _WAIT_SECONDS
         while not verdicts.keys() >= set(files):
             if time.monotonic() > deadline:

@@ -1,17 +1,16 @@
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from memesift import display
 from memesift.connect import live_choice, opened, opener, this_home, who
 from memesift_local.home import Home
-from memesift_models.analysis import Subject
 from memesift_models.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, Bundle, Choice
 from memesift_models.card import model_card
 from memesift_models.errors import UserError
 from memesift_models.manifest import Manifest
+from memesift_models.serving import try_out
 from memesift_workers.store import bundles
 from memesift_workers.store.database import Database
 
@@ -64,9 +63,7 @@ def use(
     with opened(home) as database:
         choice = Choice(_find(home, database, name), alone)
         analyzer = opener(home.settings)(choice)
-        frame = np.zeros((analyzer.describe().side,) * 2 + (3,), np.uint8)
-        if not np.isfinite(analyzer.analyze([Subject([frame], "a trial")]).scores).all():
-            raise UserError(f"{name} gives scores that are not numbers, so it is not made live.")
+        try_out(analyzer)
         with database.begin() as connection:
             bundles.add(connection, choice.bundle)
             bundles.promote(connection, choice.bundle.manifest.version, who(), alone)

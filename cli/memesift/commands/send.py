@@ -8,6 +8,7 @@ from memesift_local import probes, status
 from memesift_models.errors import UserError
 from memesift_workers.settings import load_settings
 from memesift_workers.stream.send import send
+from memesift_workers.stream.topics import Brokers
 from memesift_workers.topic_names import INCOMING
 
 
@@ -17,7 +18,7 @@ def send_files(arguments: list[str]) -> None:
     if "kafka" in home.own_servers and not probes.check("kafka", home.settings):
         raise UserError(f"Nothing is up in {home.path}. Run `memesift up`, or set MEMESIFT_KAFKA.")
     sent = 0
-    for source, failure in send(home.settings.kafka, sources):
+    for source, failure in send(Brokers(home.settings), sources):
         if failure:
             print(f"Not sent: {display.plain(source)}: {failure}", file=sys.stderr)
         else:

@@ -199,7 +199,7 @@ def picture_tower(spec: PictureEncoder) -> PictureTower:
         "siglip_vision_model": Siglip,
         "clip": _Clip,
         "vit": _Vit,
-        "timm_wrapper": _Convolutional,
+        "timm": _Convolutional,
     }
     name = spec.picture if spec.picture in ("", "alexnet") else model_type(spec.picture)
     if (kind := kinds.get(name)) is None:

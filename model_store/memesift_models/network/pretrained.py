@@ -22,7 +22,10 @@ def loading(name: str) -> Iterator[None]:
 
 def model_type(name: str) -> str:
     with loading(name):
-        return transformers.AutoConfig.from_pretrained(name).model_type
+        config, _ = transformers.PreTrainedConfig.get_config_dict(name)
+    if not config:
+        raise UserError(f"Cannot load the encoder {name}: it has no config.json.")
+    return "timm" if "pretrained_cfg" in config else config.get("model_type", "nameless")
 
 
 def pretrained(kind: Any, name: str, **options: Any) -> Any:

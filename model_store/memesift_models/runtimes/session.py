@@ -53,4 +53,7 @@ def _openvino(graph: Path, threads: int) -> Session:
             local.request = model.create_infer_request()
         return list(local.request.infer(inputs, share_inputs=True).to_tuple())
 
+    # Two threads that make OpenVINO's first call at once can deadlock, one holding a C++ static's
+    # guard and the other the GIL. So that call is made here.
+    run(*(np.zeros(port.shape, port.element_type.to_dtype()) for port in model.inputs))
     return run

@@ -84,10 +84,11 @@ def _may_be_marginal(text: str, place: Place, tallest: float, size: tuple[int, i
     modest = small or place.height <= _FURNITURE_HEIGHT * size[0]
     if MARK.search(text):
         return not own or (modest and len(own) <= (3 if on_rim and small else 1))
+    centred = abs(place.left + place.right - size[0]) < 0.06 * size[0]
+    if centred and not (small and (not own or _COUNT.search(text))):
+        return False  # as captions are, even those in an app's own words
     if not own:
-        return modest and (on_rim or small)
-    if abs(place.left + place.right - size[0]) < 0.06 * size[0] and not _COUNT.search(text):
-        return False  # centred, as captions are
+        return small or (modest and on_rim)
     return len(own) <= 2 and common <= small and modest and (on_rim or (small and not common))
 
 

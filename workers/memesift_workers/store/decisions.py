@@ -3,12 +3,9 @@
 import json
 from collections.abc import Sequence
 
-import numpy as np
 from sqlalchemy import Connection, Row, select
 
 from memesift_models.errors import UserError
-from memesift_workers.grouping.margins import Line
-from memesift_workers.grouping.matching import Member
 from memesift_workers.resolve import Category, Scope
 from memesift_workers.store import groups, items, tables
 from memesift_workers.store.database import Lock, hold, sql
@@ -83,16 +80,7 @@ def split(connection: Connection, id_: str) -> int:
     others = "SELECT 1 FROM analyses WHERE copy_group = :old AND image_sha256 <> :sha LIMIT 1"
     if not sql(connection, others, **values).first():
         raise UserError("Every post in its group is this very file. Decide on the post alone.")
-    member = Member(
-        seen.image_sha256,
-        [Line(*line) for line in seen.lines or [[seen.caption]]],
-        seen.unread or seen.partial,
-        seen.fingerprint,
-        np.array(seen.picture_vector),
-        seen.template or "",
-        np.array(seen.template_vector or [0]),
-    )
-    new = groups.start_group(connection, member, seen.family)
+    new = groups.start_group(connection, groups.stored_member(seen), seen.family)
     sql(
         connection,
         """WITH moved AS (UPDATE analyses SET copy_group = :new WHERE image_sha256 = :sha

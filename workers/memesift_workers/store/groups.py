@@ -5,19 +5,20 @@ any size costs one row, and ids are stable.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from pgvector import HalfVector
-from sqlalchemy import Connection, Row, insert
+from sqlalchemy import Connection, Row, insert, select, update
 
-from memesift_models.manifest import Manifest
+from memesift_models.manifest import TEMPLATE_WIDTH, Manifest
 from memesift_workers.grouping import keys
 from memesift_workers.grouping.margins import Line
 from memesift_workers.grouping.matching import Anchor, Match, Member, match
 from memesift_workers.grouping.wording import core_letters
 from memesift_workers.store import previews
 from memesift_workers.store.database import sql
-from memesift_workers.store.tables import copy_groups, families
+from memesift_workers.store.tables import analyses, copy_groups, families
 
 # A copy's words vouch for it, so it may lie further from its original than a family allows.
 _COPY_SLACK = 0.1
@@ -50,6 +51,18 @@ _CANDIDATES = """
         ) AS found JOIN copy_groups ON id = copy_group
     ) AS measured WHERE coalesce(likeness >= :least, sameness >= :least_same)
     ORDER BY shared DESC, sameness DESC LIMIT 24"""
+_FILE = "INSERT INTO group_keys SELECT unnest(CAST(:keys AS bigint[])), :id"
+_UNFILE = "DELETE FROM group_keys WHERE key = ANY(:keys) AND copy_group = :id"
+_DROP_GROUP = """
+    DELETE FROM variants WHERE original = :id OR variant = :id;
+    DELETE FROM group_counts WHERE copy_group = :id;
+    UPDATE rulings SET copy_group = NULL WHERE copy_group = :id;
+    DELETE FROM copy_groups WHERE id = :id"""
+_PASS_ON_FAMILY = """
+    DELETE FROM families WHERE id = :id AND NOT EXISTS (SELECT FROM copy_groups WHERE family = :id);
+    UPDATE families SET template = first.template, vector = first.template_vector
+    FROM (SELECT * FROM copy_groups WHERE family = :id ORDER BY id LIMIT 1) AS first
+    WHERE families.id = :id AND first.id >= :group"""
 
 
 def look_up(
@@ -61,10 +74,14 @@ def look_up(
     near = sql(
         connection, _NEAR_FAMILIES, vector=looks, template=member.template, least=lenient
     ).all()
+    # A line that is marginal here may have been part of the first member's caption.
+    cores = {core_letters(member.lines), core_letters([Line(line.text) for line in member.lines])}
     candidates = sql(
         connection,
         _CANDIDATES,
-        keys=keys.asked_for(core_letters(member.lines), [each.family for each in near]),
+        keys=list(
+            {key for core in cores for key in keys.asked_for(core, [r.family for r in near])}
+        ),
         looks=looks,
         vector=_text(member.vector),
         template=member.template,
@@ -82,7 +99,7 @@ def look_up(
 
 
 def _anchor(row: Row) -> Anchor:
-    lines = [Line(*line) for line in row.lines or [[row.caption or ""]]]
+    lines = _lines(row)
     return Anchor(
         row.id, row.family, row.image_sha256, lines, row.unread, row.likeness, row.sameness
     )
@@ -108,14 +125,51 @@ def place(
 
 
 def start_group(connection: Connection, member: Member, family: int) -> int:
-    row = vars(member) | {
-        "family": family,
-        "caption": " ".join(each.text for each in member.lines).strip(),
-    }
-    group = connection.execute(insert(copy_groups).returning(copy_groups.c.id), row).scalar_one()
-    filing = "INSERT INTO group_keys SELECT unnest(CAST(:keys AS bigint[])), :id"
-    sql(connection, filing, keys=keys.filed_under(core_letters(member.lines), family), id=group)
+    adding = insert(copy_groups).returning(copy_groups.c.id)
+    group = connection.execute(adding, _as_anchor(member) | {"family": family}).scalar_one()
+    _file(connection, _FILE, group, member.lines, family)
     return group
+
+
+def stored_member(analysis: Row) -> Member:
+    """From a row of `analyses`. One of the first schema has no lines and no template vector."""
+    return Member(
+        analysis.image_sha256,
+        _lines(analysis),
+        analysis.unread or analysis.partial,
+        analysis.fingerprint,
+        np.array(analysis.picture_vector),
+        analysis.template or "",
+        np.array(analysis.template_vector or [0.0] * TEMPLATE_WIDTH),
+    )
+
+
+def pass_on(connection: Connection, group: int) -> None:
+    """Its first member has gone. The next takes its place, or the group goes too."""
+    old = connection.execute(select(copy_groups).filter_by(id=group)).one()
+    _file(connection, _UNFILE, group, _lines(old), old.family)
+    following = select(analyses).filter_by(copy_group=group).order_by(analyses.c.id).limit(1)
+    if heir := connection.execute(following).first():
+        member = stored_member(heir)
+        connection.execute(update(copy_groups).filter_by(id=group), _as_anchor(member))
+        _file(connection, _FILE, group, member.lines, old.family)
+    else:
+        sql(connection, _DROP_GROUP, id=group)
+    sql(connection, _PASS_ON_FAMILY, id=old.family, group=group)
+
+
+def _as_anchor(member: Member) -> dict[str, Any]:
+    return vars(member) | {"caption": " ".join(each.text for each in member.lines).strip()}
+
+
+def _file(
+    connection: Connection, statement: str, group: int, lines: list[Line], family: int
+) -> None:
+    sql(connection, statement, keys=keys.filed_under(core_letters(lines), family), id=group)
+
+
+def _lines(row: Row) -> list[Line]:
+    return [Line(*line) for line in row.lines or [[row.caption or ""]]]
 
 
 def adopt(connection: Connection, member: Member, group: int) -> None:

@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, case, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from memesift_workers.events import as_time
-from memesift_workers.item import BankMatch, Item
+from memesift_workers.item import BankMatch, Gone, Item
 from memesift_workers.ordering import Mark
 from memesift_workers.policy.facts import Context
 from memesift_workers.policy.policy import Fired
@@ -31,14 +31,25 @@ _PLAIN = (
     "audit",
 )
 _INSERT = insert(items)
+_LAST_AUTHOR = func.coalesce(_INSERT.excluded.author_key, items.c.author_key)
 _UPSERT = _INSERT.on_conflict_do_update(
     index_elements=[items.c.key],
-    set_={column.name: column for column in _INSERT.excluded if column.name != "key"},
+    set_={column.name: column for column in _INSERT.excluded if column.name != "key"}
+    | {"author_key": case((_INSERT.excluded.origin == "erased", None), else_=_LAST_AUTHOR)},
 )
 
 
 def key_of(id_: str, origin: Origin = "stream") -> bytes:
     return hashlib.sha256(f"{origin}:{id_}".encode()).digest()
+
+
+def author_key(author: str | None) -> bytes | None:
+    return None if author is None else hashlib.sha256(author.encode()).digest()
+
+
+def markers(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Item]:
+    gone = select(items).where(items.c.key.in_(keys), items.c.origin.in_(get_args(Gone)))
+    return {row.key: as_item(row) for row in connection.execute(gone)}
 
 
 def lock_and_load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Item]:
@@ -66,6 +77,7 @@ def as_item(row: Row) -> Item:
         open_reports=tuple(row.open_reports),
         card=row.card,
         urgency=row.urgency,
+        gone=None if row.origin in get_args(Origin) else row.origin,
     )
 
 
@@ -78,9 +90,19 @@ def save(
     """Write what has changed since `stored` was loaded, and keep the counts in step."""
     placed = {key: _placed(key, item, origin) for key, item in current.items()}
     if changed := {key: item for key, item in placed.items() if item != stored.get(key)}:
-        connection.execute(_UPSERT, [_row(key, item, origin) for key, item in changed.items()])
+        write(connection, changed, origin)
         if origin == "stream":
             counts.update(connection, [(stored.get(key), item) for key, item in changed.items()])
+
+
+def write(connection: Connection, changed: Mapping[bytes, Item], origin: Origin) -> None:
+    connection.execute(_UPSERT, [_row(key, item, origin) for key, item in changed.items()])
+
+
+def release(connection: Connection, analyses: Collection[int | None]) -> None:
+    """Have them swept away, unless something else needs them."""
+    if ids := list(filter(None, analyses)):
+        sql(connection, "INSERT INTO released SELECT unnest(:ids)", ids=ids)
 
 
 def _placed(key: bytes, item: Item, origin: Origin) -> Item:
@@ -93,7 +115,8 @@ def _row(key: bytes, item: Item, origin: Origin) -> dict[str, Any]:
     return item.finding.model_dump() | {
         **{name: getattr(item, name) for name in (*_PLAIN, "card", "urgency")},
         "key": key,
-        "origin": origin,
+        "origin": item.gone or origin,
+        "author_key": author_key(item.finding.author),
         "mark": item.mark and vars(item.mark),
         "context": item.context and item.context.model_dump(exclude_defaults=True),
         "fired": [each.model_dump(exclude_defaults=True) for each in item.fired] or None,

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from memesift_models.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.item import Item
 from memesift_workers.policy.files import load_policy
@@ -92,6 +93,8 @@ class Judging:
 
     def placed(self, item: Item) -> Item:
         """With its picture's copy group and banks as they are now."""
+        if item.analysis_id not in self._places:
+            raise Outage("An analysis was swept away in the middle of a batch.")
         group, banks = self._places[item.analysis_id]
         return replace(item.saying(copy_group=group), banks=banks)
 

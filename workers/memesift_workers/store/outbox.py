@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, insert, select
 from memesift_workers.store.database import Lock, hold, sql
 from memesift_workers.store.tables import outbox
 from memesift_workers.topic_names import VERDICTS
+from memesift_workers.verdict import Verdict
 
 _BATCH = 1_000
 # Under the relay's lock, so the feed's numbers rise in the order of its commits.
@@ -20,6 +21,10 @@ class Record(NamedTuple):
     topic: str
     key: str
     value: str
+
+
+def announcing(verdict: Verdict) -> Record:
+    return Record(VERDICTS, verdict.id, verdict.model_dump_json())
 
 
 def add(connection: Connection, records: Sequence[Record]) -> None:

@@ -2,7 +2,9 @@
 
 from sqlalchemy import Connection
 
+from memesift_workers.settings import Settings
 from memesift_workers.store.database import Lock, sql, try_hold
+from memesift_workers.store.erase import prune_posts
 
 FEED_DAYS = 7
 
@@ -14,16 +16,18 @@ _OLD_PREVIEWS = """
             SELECT FROM items WHERE items.image_sha256 = previews.image_sha256 AND card IS NOT NULL
         ) LIMIT :n
     )"""
-_OLD_FEED = """
-    DELETE FROM feed WHERE id IN (
-        SELECT id FROM feed WHERE created_at < now() - :days * interval '1 day' LIMIT :n
+_OLD = """
+    DELETE FROM {0} WHERE id IN (
+        SELECT id FROM {0} WHERE created_at < now() - :days * interval '1 day' LIMIT :n
     )"""
 
 
-def prune(connection: Connection, preview_days: float) -> int:
+def prune(connection: Connection, settings: Settings) -> int:
     """One short round. Gives the count of rows deleted, which is 0 once nothing is left."""
     if not try_hold(connection, Lock.PRUNING):
         return 0
     sql(connection, "DELETE FROM tokens WHERE expires_at < now()")
-    jobs = ((_OLD_PREVIEWS, preview_days), (_OLD_FEED, FEED_DAYS))
-    return sum(sql(connection, job, days=days, n=_AT_ONCE).rowcount for job, days in jobs)
+    days = {_OLD_PREVIEWS: settings.preview_days, _OLD.format("feed"): FEED_DAYS}
+    days[_OLD.format("dead_letters")] = settings.dead_letter_days
+    deleted = sum(sql(connection, job, days=own, n=_AT_ONCE).rowcount for job, own in days.items())
+    return deleted + (prune_posts(connection, settings.keep_days) if settings.keep_days else 0)

@@ -10,7 +10,6 @@ from memesift_workers.item import Item
 from memesift_workers.store import items, outbox
 from memesift_workers.store.database import Database, sql
 from memesift_workers.store.judging import Judging, Rulebook
-from memesift_workers.topic_names import VERDICTS
 
 AT_ONCE = 250
 
@@ -40,10 +39,7 @@ def reconsider(
             item = change(judging, key, item) if change else item
         current[key] = judging.resolved(key, item).stamped(before, now)
     revised = [item for key, item in current.items() if item.revision != stored[key].revision]
-    verdicts = [
-        outbox.Record(VERDICTS, each.id, each.verdict().model_dump_json()) for each in revised
-    ]
-    outbox.add(connection, verdicts)
+    outbox.add(connection, [outbox.announcing(item.verdict()) for item in revised])
     items.save(connection, stored, current, "stream")
     return revised
 

@@ -9,7 +9,7 @@ from memesift_workers.store.database import sql
 MOST_DECISIONS = 50_000
 
 # A wave counts once, by its newest decision. A removal for a post's own words says nothing of its
-# picture, and a deleted post teaches nothing.
+# picture, and an erased post has no analysis left.
 _DECISIONS = """
     SELECT newest.*, base_scores, halfvec_send(picture_vector) AS picture,
         halfvec_send(text_vector) AS words
@@ -17,8 +17,7 @@ _DECISIONS = """
         SELECT DISTINCT ON (coalesce(analyses.copy_group, -analyses.id))
             rulings.id, rulings.analysis_id, rulings.action, category, rulings.labels
         FROM rulings JOIN analyses ON analyses.id = rulings.analysis_id
-        JOIN items ON items.key = item_key
-        WHERE undone_at IS NULL AND base_version = :base AND items.status <> 'deleted'
+        WHERE undone_at IS NULL AND base_version = :base
             AND NOT (about_words AND rulings.action = 'remove')
         ORDER BY coalesce(analyses.copy_group, -analyses.id), rulings.id DESC
     ) AS newest JOIN analyses ON analyses.id = analysis_id

@@ -1,8 +1,7 @@
 """Commit a batch of events: each id's row, and with it the records that announce the change."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, update
@@ -10,13 +9,12 @@ from sqlalchemy.dialects.postgresql import insert
 
 from memesift_workers.events import Event
 from memesift_workers.item import Item
-from memesift_workers.revise import REPORTS, Judgement, revise
-from memesift_workers.store import items, outbox, previews
+from memesift_workers.revise import REPORTS, Judgement, is_shut_out, revise
+from memesift_workers.store import dead_letters, items, outbox, previews
 from memesift_workers.store.items import Origin
 from memesift_workers.store.judging import Judging, Rulebook
-from memesift_workers.store.tables import dead_letters, reports
-from memesift_workers.topic_names import DEAD, VERDICTS
-from memesift_workers.verdict import Error, Verdict
+from memesift_workers.store.tables import reports
+from memesift_workers.verdict import Verdict
 
 
 @dataclass
@@ -46,35 +44,51 @@ def settle(
         connection, rulebook, keys, [*stored.values(), *judgements], origin == "stream"
     )
     current, now, settled = dict(stored), datetime.now(UTC), Settled()
-    records, shown = [], {}
+    records: list[outbox.Record] = []
     for key, event, judgement in zip(keys, events, judgements, strict=True):
         before = current.get(key)
-        item, fresh = revise(before, event, judgement, now)
-        if fresh:
-            item = judging.arrived(key, judging.placed(item), before)
-            if (sha := item.finding.image_sha256 or "") in jpegs and not any(
-                m.sealed for m in item.banks
-            ):
-                shown[sha] = jpegs[sha]
-        elif item.finding.policy_version is None and item.finding.status == "rejected":
-            item = item.saying(policy_version=judging.policy.version)
-        _keep_reports(connection, judging, key, event, item)
-        item = current[key] = judging.resolved(key, item).stamped(before, now)
-        settled.verdicts.append(verdict := item.verdict())
+        if before and is_shut_out(event, before):
+            settled.verdicts.append(replace(before, id=event.id).verdict())
+            if before.gone == "erased":  # a pruned one's verdict is no longer known
+                records.append(outbox.announcing(settled.verdicts[-1]))
+            continue
+        item = current[key] = _after(connection, judging, key, before, event, judgement, now)
+        settled.verdicts.append(item.verdict())
+        records.append(outbox.announcing(settled.verdicts[-1]))
         if before is None or item.revision != before.revision:
             settled.revised.append(item)
-            if fresh and item.finding.action == "remove":
-                judging.note_removal(item.finding.author)
-        if origin == "stream":
-            records.append(outbox.Record(VERDICTS, event.id, verdict.model_dump_json()))
-            error = judgement and judgement.finding.error
-            if error and (notice := _add_dead_letter(connection, key, event, error)):
-                records.append(notice)
-                settled.dead.append(error.code)
-    previews.add(connection, shown)
-    outbox.add(connection, records)
+        error = origin == "stream" and judgement and judgement.finding.error
+        if error and (notice := dead_letters.add(connection, key, event, error)):
+            records.append(notice)
+            settled.dead.append(error.code)
+    shown = {i.finding.image_sha256 for i in current.values() if not any(m.sealed for m in i.banks)}
+    previews.add(connection, {sha: jpeg for sha, jpeg in jpegs.items() if sha in shown})
+    outbox.add(connection, records if origin == "stream" else [])
     items.save(connection, stored, current, origin)
+    touched = {each.analysis_id for each in (*stored.values(), *judgements) if each}
+    items.release(connection, touched - {item.analysis_id for item in current.values()})
     return settled
+
+
+def _after(
+    connection: Connection,
+    judging: Judging,
+    key: bytes,
+    before: Item | None,
+    event: Event,
+    judgement: Judgement | None,
+    now: datetime,
+) -> Item:
+    item, fresh = revise(before, event, judgement, now)
+    if fresh:
+        item = judging.arrived(key, judging.placed(item), before)
+    elif item.finding.policy_version is None and item.finding.status == "rejected":
+        item = item.saying(policy_version=judging.policy.version)
+    _keep_reports(connection, judging, key, event, item)
+    item = judging.resolved(key, item).stamped(before, now)
+    if item.finding.action == "remove" and not (before and before.finding.action == "remove"):
+        judging.note_removal(item.finding.author)
+    return item
 
 
 def _keep_reports(
@@ -88,17 +102,3 @@ def _keep_reports(
             judging.reports[key][kind] = at
     if item.finding.status == "deleted" and judging.reports.pop(key, {}):
         connection.execute(update(reports).filter_by(item_key=key).values(void=True, reason=None))
-
-
-def _add_dead_letter(
-    connection: Connection, key: bytes, event: Event, error: Error
-) -> outbox.Record | None:
-    """The notice for `memes.dead`, which holds no payload. None for a redelivery."""
-    record = event.record
-    row = vars(record) | {"item_key": key, "item_id": event.id, "error": error.model_dump()}
-    statement = insert(dead_letters).on_conflict_do_nothing().returning(dead_letters.c.id)
-    if connection.scalar(statement, row) is None:
-        return None
-    position = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-    notice = {"schema": 1, "id": event.id, **position, "error": row["error"]}
-    return outbox.Record(DEAD, event.id, json.dumps(notice))

@@ -90,6 +90,7 @@ items = Table(
     *(Column(name, _JSON) for name in ("context", "fired", "banks")),
     Column("audit", Boolean),
     Column("card", Text),
+    Column("author_key", LargeBinary),
     Column("urgency", REAL),
     # From here on, the fields of a `Finding`.
     *(Column(name, Text) for name in ("post_id", "author", "channel", "source", "status")),

@@ -20,6 +20,8 @@ from memesift_models.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.events import Record
 from memesift_workers.pipeline import BATCH
+from memesift_workers.stream.pulse import Pulse
+from memesift_workers.stream.topics import Brokers
 from memesift_workers.topic_names import GROUP, INCOMING
 
 _GATHER_SECONDS = 0.05
@@ -27,11 +29,14 @@ _GATHER_SECONDS = 0.05
 log = structlog.get_logger()
 
 
-def build_app(brokers: str, settle: Callable[[list[Record]], None], scratch: Path) -> faust.App:
+def build_app(
+    brokers: Brokers, settle: Callable[[list[Record]], None], pulse: Pulse, scratch: Path
+) -> faust.App:
     """`settle` runs in a thread. It commits a batch or raises."""
     app = faust.App(
         GROUP,
-        broker=[f"kafka://{broker}" for broker in brokers.split(",")],
+        broker=[f"kafka://{broker}" for broker in brokers.addresses],
+        broker_credentials=_credentials(brokers),
         datadir=scratch,
         web_enabled=False,
         web_bind="127.0.0.1",
@@ -51,26 +56,38 @@ def build_app(brokers: str, settle: Callable[[list[Record]], None], scratch: Pat
     async def judge(stream: Any) -> None:
         async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):
             try:
-                await _until_settled(settle, [_record(event.message) for event in events])
+                await _until_settled(settle, pulse, [_record(event.message) for event in events])
             except Exception:
                 log.exception("stopping; the batch will be delivered again")
                 os._exit(1)
             for event in events:
                 await stream.ack(event)
 
-    @app.on_partitions_assigned.connect
-    async def joined(*_: Any, **__: Any) -> None:
-        metrics.READY.set(1)
+    @app.on_partitions_assigned.connect  # type: ignore[arg-type]
+    async def joined(_: Any, assigned: Any, **__: Any) -> None:
+        pulse.looped()
+        pulse.joined, pulse.partitions = True, {each.partition for each in assigned}
 
     return app
 
 
-async def _until_settled(settle: Callable[[list[Record]], None], records: list[Record]) -> None:
+def _credentials(brokers: Brokers) -> Any:
+    if brokers.username:
+        login = {"username": brokers.username, "password": brokers.password}
+        return faust.SASLCredentials(**login, mechanism=brokers.mechanism, ssl_context=brokers.tls)
+    return brokers.tls and faust.SSLCredentials(brokers.tls)
+
+
+async def _until_settled(
+    settle: Callable[[list[Record]], None], pulse: Pulse, records: list[Record]
+) -> None:
     async for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=3):
         with attempt:
             if attempt.num > 1:
                 metrics.OUTAGES.inc()
+            pulse.moved(busy=True)
             await asyncio.to_thread(settle, records)
+    pulse.moved(busy=False)
 
 
 def _record(message: Any) -> Record:

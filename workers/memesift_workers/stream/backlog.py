@@ -10,10 +10,17 @@ from memesift_models.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.store import outbox
 from memesift_workers.store.database import Database
-from memesift_workers.stream.topics import TIMEOUTS, as_outage, open_admin
+from memesift_workers.stream.pulse import Pulse
+from memesift_workers.stream.topics import Brokers
 from memesift_workers.topic_names import GROUP, INCOMING
 
 _EVERY_SECONDS = 2
+# In no group, so that it takes no partition from a worker and commits nothing.
+_PEEKING = {
+    "auto_offset_reset": "earliest",
+    "max_partition_fetch_bytes": 65_536,
+    "fetch_max_wait_ms": 100,
+}
 
 
 def watch_outbox(database: Database) -> None:
@@ -26,48 +33,38 @@ def watch_outbox(database: Database) -> None:
         time.sleep(_EVERY_SECONDS)
 
 
-def watch_lag(brokers: str) -> None:
+def watch_lag(brokers: Brokers, pulse: Pulse) -> None:
     while True:
         try:
             with (
-                as_outage(brokers),
-                closing(_open_consumer(brokers)) as consumer,
-                closing(open_admin(brokers)) as admin,
+                brokers.as_outage(),
+                closing(brokers.consumer(**_PEEKING)) as consumer,
+                closing(brokers.admin()) as admin,
             ):
                 while True:
-                    lag, age = _measure(admin, consumer)
-                    metrics.LAG.set(lag)
+                    lags, age = _measure(admin, consumer)
+                    pulse.saw_waiting(lags)
+                    metrics.LAG.set(sum(lags.values()))
                     metrics.OLDEST_UNJUDGED.set(age)
                     time.sleep(_EVERY_SECONDS)
         except Outage:
+            pulse.saw_waiting(())
             metrics.LAG.set(math.nan)
             metrics.OLDEST_UNJUDGED.set(math.nan)
             time.sleep(_EVERY_SECONDS)
 
 
-def _open_consumer(brokers: str) -> KafkaConsumer:
-    """In no group, so that it takes no partition from a worker and commits nothing."""
-    return KafkaConsumer(
-        bootstrap_servers=brokers.split(","),
-        isolation_level="read_committed",
-        auto_offset_reset="earliest",
-        max_partition_fetch_bytes=65_536,
-        fetch_max_wait_ms=100,
-        **TIMEOUTS,
-    )
-
-
-def _measure(admin: KafkaAdminClient, consumer: KafkaConsumer) -> tuple[int, float]:
+def _measure(admin: KafkaAdminClient, consumer: KafkaConsumer) -> tuple[dict[int, int], float]:
     partitions = [TopicPartition(INCOMING, n) for n in consumer.partitions_for_topic(INCOMING)]
     committed = admin.list_group_offsets(GROUP)[GROUP]
     first, end = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
-    lag, oldest = 0, time.time()
+    lags, oldest = {}, time.time()
     for partition in partitions:
         start = max(first[partition], committed[partition].offset if partition in committed else 0)
         if sent_at := _first_time(consumer, partition, start, end[partition]):
-            lag += end[partition] - start
+            lags[partition.partition] = end[partition] - start
             oldest = min(oldest, sent_at)
-    return lag, time.time() - oldest if lag else 0
+    return lags, time.time() - oldest if lags else 0
 
 
 def _first_time(

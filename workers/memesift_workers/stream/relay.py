@@ -10,7 +10,7 @@ from memesift_models.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.store import outbox
 from memesift_workers.store.database import Database
-from memesift_workers.stream.topics import as_outage, open_producer
+from memesift_workers.stream.topics import Brokers
 
 _POLL_SECONDS = 0.5
 
@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 
 class Relay:
-    def __init__(self, database: Database, brokers: str) -> None:
+    def __init__(self, database: Database, brokers: Brokers) -> None:
         self._database = database
         self._brokers = brokers
         self._producer: KafkaProducer | None = None
@@ -42,8 +42,8 @@ class Relay:
                 self._wanted.wait(_POLL_SECONDS)
 
     def _publish(self, records: list[outbox.Record]) -> None:
-        with as_outage(self._brokers):
-            producer, self._producer = self._producer or open_producer(self._brokers), None
+        with self._brokers.as_outage():
+            producer, self._producer = self._producer or self._brokers.producer(), None
             try:
                 receipts = [
                     producer.send(topic, value.encode(), key.encode())

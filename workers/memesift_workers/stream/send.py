@@ -9,15 +9,15 @@ from kafka.errors import MessageSizeTooLargeError
 
 from memesift_workers.events import MAX_PICTURE_BYTES, too_many_bytes
 from memesift_workers.files import read_value
-from memesift_workers.stream.topics import as_outage, create_topics, open_producer
+from memesift_workers.stream.topics import Brokers
 from memesift_workers.topic_names import INCOMING
 
 _IN_FLIGHT = 32
 
 
-def send(brokers: str, sources: Iterable[str]) -> Iterator[tuple[str, str | None]]:
+def send(brokers: Brokers, sources: Iterable[str]) -> Iterator[tuple[str, str | None]]:
     """Yield each source once Kafka has it, or with the reason why it was not sent."""
-    create_topics(brokers)
+    brokers.create_topics()
     waiting: deque = deque()
 
     def confirm(leaving: int) -> Iterator[tuple[str, str | None]]:
@@ -29,7 +29,7 @@ def send(brokers: str, sources: Iterable[str]) -> Iterator[tuple[str, str | None
             except MessageSizeTooLargeError:
                 yield source, "It is larger than the topic's max.message.bytes."
 
-    with as_outage(brokers), closing(open_producer(brokers)) as producer:
+    with brokers.as_outage(), closing(brokers.producer()) as producer:
         for source in sources:
             try:
                 value = read_value(source, MAX_PICTURE_BYTES)

@@ -1,21 +1,26 @@
-"""What a worker does between messages. Neither function returns."""
+"""What a worker does between messages. No function here returns."""
 
 import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from memesift_models.errors import Outage
 from memesift_workers import metrics
+from memesift_workers.events import parse
+from memesift_workers.pipeline import BATCH, Pipeline
 from memesift_workers.settings import Settings
-from memesift_workers.store import health
+from memesift_workers.store import health, parked
 from memesift_workers.store.database import Database
 from memesift_workers.store.judging import Rulebook
 from memesift_workers.store.prune import prune
 from memesift_workers.store.reconsider import AT_ONCE, work_off
+from memesift_workers.store.sweep import sweep
 
 _DECISIONS_SECONDS = 0.5
-_HOUSE_SECONDS = 15
+_PARKED_SECONDS = 0.5
+_HOUSE_SECONDS, _ROUND_SECONDS = 15, 0.2
 
 
 def follow_decisions(database: Database, rulebook: Rulebook, publish: Callable[[], None]) -> None:
@@ -30,10 +35,31 @@ def follow_decisions(database: Database, rulebook: Rulebook, publish: Callable[[
 def keep_house(database: Database, settings: Settings) -> None:
     while True:
         deleted = 0
-        with suppress(Outage), database.begin() as connection:
-            deleted = prune(connection, settings.preview_days)
-            _set_gauges(health.measure(connection))
-        time.sleep(1 if deleted else _HOUSE_SECONDS)
+        with suppress(Outage):
+            with database.begin() as connection:
+                deleted = prune(connection, settings)
+            with database.begin() as connection:
+                deleted += sweep(connection)
+            with database.begin() as connection:
+                _set_gauges(health.measure(connection))
+                metrics.PARKED.set(parked.count(connection))
+        time.sleep(_ROUND_SECONDS if deleted else _HOUSE_SECONDS)
+
+
+def finish_parked(pipeline: Pipeline, publish: Callable[[], None]) -> None:
+    while True:
+        records = {}
+        with suppress(Outage):
+            with pipeline.database.begin() as connection:
+                records = parked.take(connection, BATCH)
+            if records:
+                pipeline.run(
+                    [replace(parse(each), late=True) for each in records.values()], "stream"
+                )
+                publish()
+                with pipeline.database.begin() as connection:
+                    parked.finish(connection, list(records))
+        time.sleep(0 if records else _PARKED_SECONDS)
 
 
 def _set_gauges(now: health.Health) -> None:

@@ -4,17 +4,19 @@ import asyncio
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import faust
-import prometheus_client
 import stamina
 import structlog
 
 from memesift_models.client import TorchServeAnalyzer
-from memesift_models.errors import Outage, UserError
+from memesift_models.errors import Outage
 from memesift_workers.events import Record, parse
+from memesift_workers.fetch import SlowHosts
 from memesift_workers.logs import set_up_logging
 from memesift_workers.pipeline import Pipeline
 from memesift_workers.readers import Readers
@@ -23,11 +25,14 @@ from memesift_workers.store.database import Database
 from memesift_workers.store.judging import Rulebook
 from memesift_workers.stream import backlog, upkeep
 from memesift_workers.stream.agent import build_app
+from memesift_workers.stream.health import serve_health
+from memesift_workers.stream.pulse import Pulse
 from memesift_workers.stream.relay import Relay
-from memesift_workers.stream.topics import create_topics
+from memesift_workers.stream.topics import Brokers
 
 # Faust waits for the batch in hand, which an outage can hold for ever. Leaving loses nothing.
 _STOP_SECONDS = 8
+_LAST_SECONDS = 2
 
 log = structlog.get_logger()
 
@@ -37,34 +42,40 @@ def run_worker(settings: Settings) -> None:
     set_up_logging()
     rulebook = Rulebook.open(settings)
     database = Database(settings.database_url)
-    _serve_metrics(settings)
+    brokers, pulse, slow_hosts = Brokers(settings), Pulse(settings.stuck_seconds), SlowHosts()
+    serve_health(settings, pulse)
     readers = Readers(settings)
     try:
         readers.wait_until_loaded()
         for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=1):
             with attempt:
                 database.migrate()
-                create_topics(settings.kafka)
+                brokers.create_topics()
         analyzer = TorchServeAnalyzer(settings.torchserve_url)
         pipeline = Pipeline(readers, analyzer, database, rulebook)
-        relay = Relay(database, settings.kafka)
+        relay = Relay(database, brokers)
         _keep_running(relay.run)
         _keep_running(partial(upkeep.follow_decisions, database, rulebook, relay.wake))
         _keep_running(partial(upkeep.keep_house, database, settings))
         _keep_running(partial(backlog.watch_outbox, database))
-        _keep_running(partial(backlog.watch_lag, settings.kafka))
+        _keep_running(partial(backlog.watch_lag, brokers, pulse))
+        _keep_running(partial(upkeep.finish_parked, pipeline, relay.wake))
+        _keep_running(partial(_leave_if_stuck, pulse))
 
         def settle(records: list[Record]) -> None:
-            pipeline.run([parse(record) for record in records], "stream")
+            pipeline.run([parse(record) for record in records], "stream", slow_hosts)
             relay.wake()
 
-        asyncio.run(_consume(settings, settle))
+        asyncio.run(_consume(brokers, settle, pulse, settings.home / "faust"))
     finally:
         readers.close()
 
 
-async def _consume(settings: Settings, settle: Callable[[list[Record]], None]) -> None:
-    app = build_app(settings.kafka, settle, settings.home / "faust")
+async def _consume(
+    brokers: Brokers, settle: Callable[[list[Record]], None], pulse: Pulse, scratch: Path
+) -> None:
+    app = build_app(brokers, settle, pulse, scratch)
+    beating = asyncio.create_task(_beat(pulse))
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -77,6 +88,7 @@ async def _consume(settings: Settings, settle: Callable[[list[Record]], None]) -
     deadline.daemon = True
     deadline.start()
     await app.stop()
+    beating.cancel()
 
 
 async def _run_app(app: faust.App) -> None:
@@ -85,18 +97,18 @@ async def _run_app(app: faust.App) -> None:
     await app.wait()
 
 
-def _serve_metrics(settings: Settings) -> None:
-    prometheus_client.disable_created_metrics()
-    try:
-        server, _ = prometheus_client.start_http_server(
-            settings.metrics_port, settings.metrics_host
-        )
-    except OSError as error:
-        raise UserError(
-            f"Cannot serve metrics on port {settings.metrics_port}: {error.strerror}. "
-            "Set MEMESIFT_METRICS_PORT."
-        ) from None
-    log.info("serving metrics", url=f"http://{settings.metrics_host}:{server.server_port}/metrics")
+async def _beat(pulse: Pulse) -> None:
+    while True:
+        pulse.looped()
+        await asyncio.sleep(1)
+
+
+def _leave_if_stuck(pulse: Pulse) -> None:
+    """Whatever supervises a worker restarts one that exits, and its batch is delivered again."""
+    while not (ailment := pulse.ailment()):
+        time.sleep(1)
+    log.error("stuck", cause=ailment)
+    time.sleep(_LAST_SECONDS)  # for a scrape or a probe to see it
 
 
 def _keep_running(job: Callable[[], None]) -> None:

@@ -1,0 +1,14 @@
+from memesift.connect import opened, this_home
+from memesift_models.errors import UserError
+from memesift_workers.events import clean
+from memesift_workers.store.erase import erase
+
+
+def erase_posts(ids: list[str], posts: list[str], authors: list[str]) -> None:
+    if not (ids or posts or authors):
+        raise UserError("Name what to erase: ids, --post or --author.")
+    with opened(this_home()) as database:
+        count = erase(database, *map(clean, (ids, posts, authors)))
+    if not count:
+        raise UserError("Nothing was stored under that name. Ids and authors are case-sensitive.")
+    print(f"Erased {count:,}. Kafka keeps its copies until its retention ends.")

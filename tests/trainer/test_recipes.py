@@ -1,0 +1,150 @@
+"""Every paper's recipe learns, and what it learned is what is served."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+
+from memesift_models.analysis import Subject, name_scores
+from memesift_models.bundle import DEFAULT_BUNDLE, Bundle, Choice
+from memesift_models.decode import squeeze
+from memesift_models.explain import explain
+from memesift_models.manifest import Fusion
+from memesift_models.network.fusion import Fuse, Views
+from memesift_models.serving import Opener
+from memesift_trainer import loop
+from memesift_trainer.blending import weigh
+from memesift_trainer.own_data import on_own_table
+from memesift_trainer.recipe import load_recipe, shipped_recipes
+from memesift_trainer.train import train
+from tests.pictures import encode
+from tests.trainer.conftest import picture
+
+PAPERS = [name for name in shipped_recipes() if not name.startswith(("default", "adapt"))]
+SERVED = ("alfred", "dsc-multitask-ab", "medeep-cnn-lstm")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tiny, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tiny / "cache"))
+
+
+def small(name, tiny, labelled, **encoders):
+    """The recipe on tiny encoders, with enough steps for so few examples."""
+    recipe = on_own_table(load_recipe(name), labelled / "labels.csv")
+    was = recipe.encoders
+    kinds = {
+        "timm/": "timm",
+        "vit": "vit",
+        "distilbert": "distilbert",
+        "roberta": "roberta",
+        "bert": "bert",
+    }
+    for side in ("picture", "text"):
+        if found := [kind for part, kind in kinds.items() if part in getattr(was, side)]:
+            encoders.setdefault(side, str(tiny / found[0]))
+    stages = {
+        key: stage.model_copy(
+            update={
+                "epochs": 20 if name == "distilbert-emotions" else 5,
+                "batch": 8,
+                "learning_rate": max(2e-3, stage.learning_rate),
+                "picture_side": None,
+            }
+        )
+        for key, stage in recipe.stages.items()
+    }
+    changes = {
+        "encoders": was.model_copy(update={"picture_side": 64, **encoders}),
+        "stages": stages,
+    }
+    return recipe.model_copy(update=changes | {"word_vectors": ""})
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_it_learns(name, tiny, labelled, tmp_path):
+    recipe = small(name, tiny, labelled)
+    bundle = train(recipe, labelled, tmp_path, "cpu", "fp32").bundle
+    accuracies = [
+        value for key, value in bundle.manifest.scores.items() if key.endswith("accuracy")
+    ]
+    assert len(accuracies) == len(bundle.manifest.heads) and min(accuracies) >= 0.85
+    if name in SERVED:
+        analyzer = Opener("cpu", "int8", 1)(Choice(bundle, alone=True))
+        memes = [
+            Subject([squeeze(picture(n, random.Random(9)), 64)], w)
+            for n, w in enumerate(["carrot", "turnip"])
+        ]
+        head = bundle.manifest.heads[0]
+        labels = [
+            name_scores(bundle.manifest.heads, row)[0] for row in analyzer.analyze(memes).scores
+        ]
+        assert tuple(each[head.name]["label"] for each in labels) == head.classes[:2]
+
+
+@pytest.mark.parametrize("encoder", ["clip", "timm"])
+def test_an_explanation_points_at_what_decides(encoder, tiny, labelled, tmp_path):
+    recipe = small("medeep-fusion", tiny, labelled, picture=str(tiny / encoder))
+    choice = Choice(train(recipe, labelled, tmp_path, "cpu", "fp32").bundle, alone=True)
+    found = explain(
+        choice, encode(picture(1, random.Random(9))), "a big turnip here", "sentiment=neutral"
+    )
+    assert max(found.words, key=lambda word: word[1])[0] == "turnip"
+    left, right = np.array_split(found.regions, 2, axis=1)
+    assert left.sum() > right.sum() and found.png.startswith(b"\x89PNG")
+
+
+def test_a_killed_run_resumes_and_ends_as_a_whole_one(
+    tiny, labelled, tmp_path, monkeypatch, capsys
+):
+    recipe = small("medeep", tiny, labelled).model_copy(update={"seed": 5})
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        whole = train(recipe, labelled, tmp_path / "whole", "cpu", "fp32").bundle
+    save = loop._save
+
+    def save_and_die(file, step, *rest):
+        if step == 20:
+            save(file, step, *rest)
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as dying, pytest.raises(KeyboardInterrupt):
+        dying.setattr(loop, "CHECKPOINT_SECONDS", -1)
+        dying.setattr(loop, "_save", save_and_die)
+        train(recipe, labelled, tmp_path / "resumed", "cpu", "fp32")
+    resumed = train(recipe, labelled, tmp_path / "resumed", "cpu", "fp32").bundle
+    assert "Resuming after step 20" in capsys.readouterr().out
+    assert resumed.manifest.weights_sha256 == whole.manifest.weights_sha256
+
+
+@pytest.mark.parametrize("kind", ["cross_attention", "co_attention"])
+def test_attention_is_more_than_a_mean_and_skips_padding(kind):
+    torch.manual_seed(0)
+    patches, tokens, vector = torch.randn(1, 4, 8), torch.randn(1, 3, 8), torch.zeros(1, 8)
+    fuse = Fuse(
+        Fusion(kind=kind, width=8),
+        "picture_and_words",
+        Views(vector, vector, patches, patches, tokens),
+    )
+
+    def fused(own):
+        return fuse(Views(vector, vector, patches, patches, own)).joint
+
+    assert not torch.allclose(fused(tokens), fused(tokens.mean(1, True)), atol=0.01)
+    assert torch.allclose(fused(tokens), fused(torch.cat([tokens, 0 * tokens], 1)), atol=1e-5)
+
+
+@pytest.mark.parametrize("blending", ["original", "paper"])
+def test_blending_weighs_a_branch_that_overfits_less(blending):
+    training = np.array([1, 0.6, 0.4])
+    sound, overfit = np.array([1, 0.7, 0.6]), np.array([1, 0.7, 0.9])
+    assert weigh(blending, training, sound) > 5 * weigh(blending, training, overfit)
+
+
+def test_the_shipped_bundle_is_the_default_recipes():
+    manifest, recipe = Bundle.open(DEFAULT_BUNDLE).manifest, load_recipe("default")
+    assert manifest.heads == tuple(head.head() for head in recipe.heads)
+    for part in ("encoders", "fusions", "thresholds", "known_failures"):
+        assert getattr(manifest, part) == getattr(recipe, part)
+    assert sum(file.stat().st_size for file in DEFAULT_BUNDLE.iterdir()) < 40_000_000

@@ -1,0 +1,68 @@
+"""Rejected messages, with their payloads."""
+
+import json
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Row
+from sqlalchemy.dialects.postgresql import insert
+
+from memesift_workers.events import Event
+from memesift_workers.store import outbox
+from memesift_workers.store.database import sql
+from memesift_workers.store.tables import dead_letters
+from memesift_workers.topic_names import DEAD
+from memesift_workers.verdict import Error
+
+# One whose post has since been edited, deleted or read after all must not be sent again.
+_STANDS = """status = 'rejected'
+    AND mark->'digests'->>-1 = left(encode(sha256(value), 'hex'), 32)"""
+_LETTERS = "dead_letters AS letter JOIN items ON items.key = item_key"
+_CHOSEN = "(:code = '' OR letter.error->>'code' = :code) AND (:post = '' OR item_id = :post)"
+_CAUSES = f"""
+    SELECT letter.error->>'code' AS code, count(*), count(*) FILTER (WHERE {_STANDS}) AS standing,
+        max(letter.created_at) AS last, min(letter.error->>'message') AS message
+    FROM {_LETTERS} GROUP BY 1 ORDER BY 2 DESC"""
+_LIST = f"""
+    SELECT item_id, letter.error, letter.created_at FROM {_LETTERS} WHERE {_CHOSEN}
+    ORDER BY letter.id DESC LIMIT :limit"""
+_REPLAYABLE = f"""
+    SELECT letter.id, item_id, value, CAST(mark->>'timestamp_ms' AS bigint) AS timestamp_ms
+    FROM {_LETTERS} WHERE letter.id > :after AND letter.id <= :last AND {_CHOSEN} AND {_STANDS}
+        AND (:everything OR CAST(letter.error->>'retryable' AS boolean))
+    ORDER BY letter.id LIMIT 16"""
+
+
+def add(connection: Connection, key: bytes, event: Event, error: Error) -> outbox.Record | None:
+    """The notice for `memes.dead`, which holds no payload. None for a redelivery."""
+    record = event.record
+    row = vars(record) | {"item_key": key, "item_id": event.id, "error": error.model_dump()}
+    statement = insert(dead_letters).on_conflict_do_nothing().returning(dead_letters.c.id)
+    if connection.scalar(statement, row) is None:
+        return None
+    position = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+    notice = {"schema": 1, "id": event.id, **position, "error": row["error"]}
+    return outbox.Record(DEAD, event.id, json.dumps(notice))
+
+
+def by_cause(connection: Connection) -> Sequence[Row]:
+    return sql(connection, _CAUSES).all()
+
+
+def listed(connection: Connection, code: str, post: str, limit: int) -> Sequence[Row]:
+    return sql(connection, _LIST, code=code, post=post, limit=limit).all()
+
+
+def newest(connection: Connection) -> int:
+    return sql(connection, "SELECT coalesce(max(id), 0) FROM dead_letters").scalar_one()
+
+
+def replayable(
+    connection: Connection, code: str, post: str, everything: bool, after: int, last: int
+) -> Sequence[Row]:
+    """The next few. Unless `everything`, only those that may succeed if they are sent again."""
+    chosen = {"code": code, "post": post, "everything": everything}
+    return sql(connection, _REPLAYABLE, **chosen, after=after, last=last).all()
+
+
+def forget(connection: Connection, ids: Sequence[int]) -> None:
+    sql(connection, "DELETE FROM dead_letters WHERE id = ANY(:ids)", ids=list(ids))

@@ -1,0 +1,44 @@
+"""Messages whose picture is slow to fetch. They wait here, so that their partition goes on."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+
+from sqlalchemy import Connection
+
+from memesift_workers.events import Event, Record
+from memesift_workers.store import items
+from memesift_workers.store.database import sql
+
+_TAKEN_SECONDS = 60
+_COLUMNS = ", ".join(f'"{field.name}"' for field in fields(Record))
+_PARK = f"""
+    INSERT INTO parked (item_key, author_key, {_COLUMNS})
+    VALUES (:item, :author, {", ".join(f":{field.name}" for field in fields(Record))})
+    ON CONFLICT DO NOTHING"""
+_TAKE = f"""
+    UPDATE parked SET taken_until = now() + :seconds * interval '1 second' WHERE id IN (
+        SELECT id FROM parked WHERE taken_until <= now() ORDER BY id LIMIT :n FOR UPDATE SKIP LOCKED
+    ) RETURNING id, {_COLUMNS}"""
+
+
+def park(connection: Connection, events: Sequence[Event]) -> None:
+    for event in events:
+        owners = {"item": items.key_of(event.id), "author": items.author_key(event.message.author)}
+        sql(connection, _PARK, **vars(event.record), **owners)
+
+
+def take(connection: Connection, most: int) -> dict[int, Record]:
+    """Oldest first. If they are not finished within a minute, another worker may take them too."""
+    rows = sorted(sql(connection, _TAKE, seconds=_TAKEN_SECONDS, n=most).all())
+    return {
+        id_: Record(topic, partition, offset, at, key and bytes(key), bytes(value))
+        for id_, topic, partition, offset, at, key, value in rows
+    }
+
+
+def finish(connection: Connection, ids: Sequence[int]) -> None:
+    sql(connection, "DELETE FROM parked WHERE id = ANY(:ids)", ids=list(ids))
+
+
+def count(connection: Connection) -> int:
+    return sql(connection, "SELECT count(*) FROM parked").scalar_one()
