@@ -24,8 +24,10 @@ from memesift_trainer.retrain.gate import run_trials
 from memesift_trainer.splits import copy_groups
 from memesift_workers.settings import load_settings
 
-# What each removes as `harm`, by MET-Meme's own labels.
-PLATFORMS = {"no romance": {"love"}, "no rage": {"anger", "hate"}, "no sorrow": {"sorrow", "fear"}}
+# Each platform gets MET-Meme's memes. It removes, as `harm`, those with some emotion by that set's
+# own labels, or else the memes of another set, which is all on one topic.
+EMOTIONS = {"no romance": ["love"], "no sorrow": ["sorrow", "fear"]}
+TOPICS = {"no election memes": "multioff", "no pandemic memes": "harm_c"}
 COUNTS = (50, 200, 1_000)
 FALSE_FLAGS = 0.1
 # Reports and flags bring removable memes to moderators more often than they are posted.
@@ -36,11 +38,15 @@ BUNDLE = Bundle.open(DEFAULT_BUNDLE)
 HEADS = {head.name: head for head in BUNDLE.manifest.heads}
 
 
-def seen(source: Source, data: Path) -> tuple[list[Example], Evidence]:
+def workbench() -> Workbench:
     bench = Workbench(Network.trained(BUNDLE), "cpu", load_settings().precision)
     bench.load(load_file(BUNDLE.weights))
-    examples = read_examples([source], HEADS, data)
-    return examples, as_evidence(bench, BUNDLE.manifest.heads, examples)
+    return bench
+
+
+def seen(sources: list[Source], data: Path) -> tuple[list[Example], Evidence]:
+    examples = read_examples(sources, HEADS, data)
+    return examples, as_evidence(workbench(), BUNDLE.manifest.heads, examples)
 
 
 def decided(evidence: Evidence, risk: str, removed: np.ndarray) -> Evidence:
@@ -75,12 +81,17 @@ def main() -> None:
     options = parser.parse_args()
     memes.print_conditions(options)
     chance = np.random.default_rng(options.seed)
-    source = Source(table="metmeme/labels.csv", labels={"emotion": "emotion"}, read_captions=True)
-    examples, everything = seen(source, options.data)
-    _, distinct = np.unique(copy_groups([each.row for each in examples]), return_index=True)
-    kinds = np.array([each.row.values["emotion_original"] for each in examples])
-    for name, banned in PLATFORMS.items():
-        removed = np.isin(kinds, list(banned))
+    sources = [
+        Source(table=f"{name}/labels.csv", presume={"harm": "0"}, read_captions=True)
+        for name in ("metmeme", *TOPICS.values())
+    ]
+    examples, everything = seen(sources, options.data)
+    _, firsts = np.unique(copy_groups([each.row for each in examples]), return_index=True)
+    kinds = np.array([e.row.values.get("emotion_original", e.source.name) for e in examples])
+    ordinary = ~np.isin(kinds, list(TOPICS.values()))
+    for name, banned in (TOPICS | EMOTIONS).items():
+        removed = np.isin(kinds, banned)
+        distinct = firsts[(ordinary | removed)[firsts]]
         for count in COUNTS:
             results = []
             for _ in range(options.repeats):
@@ -107,7 +118,7 @@ def main() -> None:
 
     mentions = Made(count=500, captions=("sentence",) * 2, kinds=("mention",))
     drawn, named = seen(
-        Source(table="harm_c/labels.csv", made=mentions, labels={"harm": "harm"}), options.data
+        [Source(table="harm_c/labels.csv", made=mentions, labels={"harm": "harm"})], options.data
     )
     groups = np.array([group_named(each.row.text) for each in drawn])
     commonest = sorted(set(groups), key=lambda group: -(groups == group).sum())[: RUNS // 2]

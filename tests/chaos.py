@@ -119,7 +119,8 @@ class Chaos:
 
     def relay(self):
         """The worker that is publishing at this moment. Holding the feed keeps it in the act."""
-        blocked = "SELECT client_port FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%INTO feed%'"
+        blocked = """SELECT client_port FROM pg_stat_activity
+            WHERE wait_event_type = 'Lock' AND query LIKE '%INTO feed%'"""
         workers = [self.processes(part)[0] for part in PARTS[:2]]
         with self.stack.holding("LOCK feed"):
             self.send_one()
@@ -168,7 +169,7 @@ def main():
             chaos = Chaos(stack, seed)
             chaos.run(5_000, FAULTS)
             print(
-                f"Seed {seed}: nothing lost. {len(chaos.expected):,} ids, {len(chaos.deleted):,} deleted.",
+                f"Seed {seed}: nothing lost, of {len(chaos.expected):,} ids.",
                 flush=True,
             )
             for fault, seconds in chaos.recoveries.items():

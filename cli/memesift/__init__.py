@@ -1,1 +1,17 @@
-"""Self-hosted streaming moderation for memes."""
+"""Self-hosted streaming moderation for memes: the command, and a small Python API."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from memesift.api import Client, Outage, UserError, Verdict, judge
+
+__all__ = ["Client", "Outage", "UserError", "Verdict", "judge"]
+
+
+def __getattr__(name: str) -> Any:
+    """The command starts here too, so nothing is imported until it is asked for."""
+    if name not in __all__:
+        raise AttributeError(f"module 'memesift' has no attribute {name!r}")
+    from memesift import api
+
+    return getattr(api, name)

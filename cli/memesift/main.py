@@ -56,11 +56,12 @@ def demo(
 @app.command(epilog="Example: memesift status --json")
 def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    part: Annotated[str, typer.Option(help="Only this one, for a probe.", show_default=False)] = "",
 ) -> None:
     """Say whether the stack is ready, and where its parts are."""
     from memesift.commands.status import show_status
 
-    show_status(as_json)
+    show_status(as_json, part)
 
 
 @app.command(epilog="Example: memesift send ~/Pictures/memes")
@@ -99,11 +100,15 @@ def serve() -> None:
 
 
 @app.command(epilog="Example: MEMESIFT_CONSOLE_PORT=8000 memesift console")
-def console() -> None:
+def console(
+    link: Annotated[
+        bool, typer.Option(help="Print admin's one-time link, until someone has a password.")
+    ] = True,
+) -> None:
     """Run the moderators' console and the HTTP API."""
     from memesift.commands.console import console
 
-    console()
+    console(link)
 
 
 @app.command(epilog='Example: memesift search --describe "cat at a dinner table"')
@@ -226,13 +231,16 @@ def retrain(
     schedule: Annotated[
         bool, typer.Option("--schedule", help="Keep running, and retrain when due.")
     ] = False,
+    if_due: Annotated[
+        bool, typer.Option("--if-due", help="Do nothing unless the schedule says so.")
+    ] = False,
 ) -> None:
     """Learn from moderators' decisions, and promote the result if it passes the gate."""
     from memesift.commands.retrain import retrain_on_schedule, retrain_once
 
     if schedule:
         retrain_on_schedule()
-    retrain_once(out)
+    retrain_once(out, if_due)
 
 
 @app.command(epilog="Example: memesift rescore --since 24h")
@@ -273,6 +281,34 @@ def restore(file: Annotated[Path, typer.Argument(help="From `memesift backup`.")
     from memesift.commands.backup import restore
 
     restore(file)
+
+
+@app.command(epilog="Example: memesift doctor")
+def doctor() -> None:
+    """Check servers, topics, migrations, models, disk and GPU, and say how to fix a fault."""
+    from memesift.commands.doctor import doctor
+
+    doctor()
+
+
+@app.command(epilog="Example: memesift download")
+def download(
+    only_models: Annotated[
+        bool, typer.Option("--only-models", help="And Java, but no Kafka or Postgres.")
+    ] = False,
+) -> None:
+    """Download all that memesift needs, for a machine or an image with no network."""
+    from memesift.commands.download import download
+
+    download(["torchserve"] * only_models)
+
+
+@app.command(epilog="Example: memesift schema verdict > verdict.schema.json")
+def schema(name: Annotated[str, typer.Argument(help="message or verdict.")]) -> None:
+    """Print the JSON Schema of a message or a verdict."""
+    from memesift.commands.schema import print_schema
+
+    print_schema(name)
 
 
 def _add_groups() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 import stamina
-from platformdirs import site_cache_path
+from platformdirs import site_cache_path, user_cache_path
 from rich.console import Console
 from rich.progress import track
 
@@ -26,9 +26,20 @@ def java() -> Path:
     return _conda("java-21", ["openjdk 21.*"]) / "lib/jvm/bin/java"
 
 
-def postgres_bin() -> Path:
+def folders() -> list[Path]:
+    """Where all that is downloaded lies."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return list(dict.fromkeys([user_cache_path("memesift"), _postgres_cache(), Path(HF_HUB_CACHE)]))
+
+
+def _postgres_cache() -> Path:
     """Postgres will not run as root, and its user cannot reach root's own cache."""
-    cache = site_cache_path("memesift") if os.geteuid() == 0 else None
+    return (site_cache_path if os.geteuid() == 0 else user_cache_path)("memesift")
+
+
+def postgres_bin() -> Path:
+    cache = _postgres_cache()
     mask = os.umask(0o022)
     try:
         return _conda("postgres-18", ["postgresql 18.*", "pgvector >=0.8"], cache) / "bin"

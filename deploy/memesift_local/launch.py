@@ -23,7 +23,7 @@ def _command(part: str, home: Home) -> Command:
         return servers[part].command(home)
     modules = {
         "worker": ["memesift", "worker"],
-        "console": ["memesift", "console"],
+        "console": ["memesift", "console", "--no-link"],
         "trainer": ["memesift", "retrain", "--schedule"],
         "supervisor": ["supervisor.supervisord", "-c", SUPERVISOR_CONFIG],
     }

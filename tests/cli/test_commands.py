@@ -1,11 +1,19 @@
+import json
+import re
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from importlib import import_module
 
+import jsonschema
+import numpy as np
 import pytest
+from kafka.admin import ConfigResource, KafkaAdminClient
 
-from memesift import display
-from tests.harness import run
+from memesift import display, main, samples
+from memesift_console.report import statistics
+from tests.harness import eventually, run, succeed
 from tests.pictures import meme
 
 
@@ -48,6 +56,13 @@ def nobody_there():
         (["send", __file__], {"kafka": "{}"}, "is not answering"),
         (["up"], {"torchserve_url": "http://{}"}, "MEMESIFT_TORCHSERVE_URL"),
         (["status"], {"threads": "many"}, "`threads`"),
+        (["train", "alfrd"], {}, "neither a recipe file nor one of"),
+        (["evaluate", "--data", "/nowhere"], {}, "Is --data right?"),
+        (["explain", "nowhere.png"], {}, "Cannot read nowhere.png"),
+        (["report", "--since", "last week"], {}, "Cannot read the time"),
+        (["bank", "import", "ours", "nowhere.csv"], {}, "Cannot read nowhere.csv"),
+        (["users", "list"], {"database_url": "postgresql://a:secret@{}/b"}, "Postgres is not"),
+        (["restore", "nowhere.dump"], {}, "no file nowhere.dump"),
         (["train", "--data", "/nowhere"], {}, "Is --data right?"),
     ],
 )
@@ -55,6 +70,68 @@ def test_a_mistake_gets_one_clear_line(tmp_path, nobody_there, arguments, settin
     result = run(tmp_path, *arguments, **{k: v.format(nobody_there) for k, v in settings.items()})
     [line] = result.stderr.splitlines()
     assert result.returncode == 1 and cause in line and "secret" not in line
+
+
+def test_every_command_has_an_example():
+    groups = [import_module(f"memesift.commands.{name}").app for name in main._GROUPS]
+    commands = [command for app in (main.app, *groups) for command in app.registered_commands]
+    assert len(commands) > 40 and all("memesift " in command.epilog for command in commands)
+
+
+def test_the_doctor_names_a_fault_and_its_cure(stack):
+    assert "FAULT" not in succeed(stack.home, "doctor")
+    with closing(KafkaAdminClient(bootstrap_servers=stack.facts["kafka"])) as admin:
+
+        def limit(size):
+            admin.alter_configs(
+                [ConfigResource("topic", "memes.verdicts", {"max.message.bytes": str(size)})]
+            )
+
+        limit(1_000_000)
+        try:
+            assert eventually(
+                lambda: "Set its max.message.bytes" in run(stack.home, "doctor").stdout, 30
+            )
+        finally:
+            limit(32 * 2**20)
+
+
+def test_the_schemas_hold_for_real_messages_and_verdicts(stack):
+    verdict = stack.post("by the schema", meme("VALID"))
+    jsonschema.validate(verdict, schema := json.loads(succeed(stack.home, "schema", "verdict")))
+    assert schema["properties"].keys() == verdict.keys()
+    schema = json.loads(succeed(stack.home, "schema", "message"))
+    jsonschema.validate({"id": "a", "image_base64": "aGk=", "version": 2}, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"event": "ban"}, schema)
+
+
+@pytest.mark.parametrize("options", [[], ["--paper-grouping"]])
+def test_a_report_is_one_file_in_which_captions_stay_text(tmp_path, database, options):
+    samples.draw_samples(tmp_path)
+    for kind in ("PNG", "JPEG"):
+        (tmp_path / f"markup.{kind}").write_bytes(
+            meme("<script> & more", scene=samples.mountains, kind=kind)
+        )
+    out = tmp_path / ".report.html"
+    succeed(tmp_path / ".home", "report", tmp_path, "--out", out, *options, database_url=database)
+    page = out.read_text()
+    assert "10 posts in 7 copy groups" in page and "Cramér" in page and "<script" not in page
+    assert options or ("<strong>3 posts" in page and "&lt;script" in page)
+    assert not re.search(r'(src|href)="(?!data:)', page)
+
+
+def test_the_papers_grouping_chains_and_its_test_finds_a_link():
+    angles = np.radians([0, 30, 60, 150])
+    assert statistics.chained(np.column_stack([np.cos(angles), np.sin(angles)])).tolist() == [
+        0,
+        0,
+        0,
+        3,
+    ]
+    linked = [{"text_emotion": a, "humour": b} for a, b in ["ax", "by"] * 20]
+    apart = [{"text_emotion": a, "humour": b} for a, b in ["ax", "by", "ay", "bx"] * 10]
+    assert [statistics.association("humour", each).cramers_v for each in (linked, apart)] == [1, 0]
 
 
 @pytest.mark.parametrize(

@@ -113,9 +113,11 @@ def test_own_labels_adapt_the_default_and_evaluate_scores_it(tmp_path, database)
     )
     assert "ours" in succeed(home, "models", "show", "adapt")
     (tmp_path / "new.png").write_bytes(meme("MORE TURNIPS"))
+    [before] = scan(home, tmp_path / "new.png", database_url=database).values()
     succeed(home, "models", "use", "adapt", database_url=database)
     [verdict] = scan(home, tmp_path / "new.png", database_url=database).values()
-    assert verdict["model_version"] == manifest.version and verdict["risk"]["hate"] < 0.2
+    assert verdict["model_version"] == manifest.version
+    assert verdict["risk"]["hate"] == pytest.approx(before["risk"]["hate"], abs=0.02)
 
 
 def test_a_bundle_without_risks_serves_beside_the_default_on_the_stream(

@@ -84,3 +84,8 @@ def test_reposts_join_and_other_jokes_do_not(tmp_path):
     assert {groups[name] for name in copies} == {groups["original"]}, groups
     assert len(set(groups.values())) == 4
     assert [name for name in families if families[name] != families["original"]] == ["elsewhere"]
+
+
+def test_a_caption_in_an_apps_own_words_is_no_frame():
+    reading = Reading(("LIKE AND SHARE",), places=(Place(90, 12, 410, 44, 32),))
+    assert margin_words(sort_lines(reading, (500, 500))) == ""

@@ -25,7 +25,7 @@ def traces(stack, *needles):
     """The tables in which any row holds one of these, as text or as bytes."""
     pattern = "|".join(form for each in needles for form in (each, each.encode().hex()))
     tables = stack.sql(
-        "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'bundle_files'"
+        "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename !~ 'bundle'"
     )
     found = "SELECT 1 FROM {} AS row WHERE row::text ~ %s LIMIT 1"
     return [t["tablename"] for t in tables if stack.sql(found.format(t["tablename"]), pattern)]
@@ -100,8 +100,8 @@ def test_what_is_old_expires_unless_it_waits_for_review(stack):
     stack.post("old", sent["old"])
     assert len(previews()) == 2
 
-    aged = "UPDATE items SET (decided_at, first_seen_at) = ('2020-01-01', '2020-01-01') WHERE id = ANY(%s)"
-    stack.sql(aged, list(sent))
+    aged = "UPDATE items SET decided_at = %s, first_seen_at = %s WHERE id = ANY(%s)"
+    stack.sql(aged, "2020-01-01", "2020-01-01", list(sent))
     eventually(
         lambda: tidy(keep_days=365) == 0 and not stack.sql("SELECT 1 FROM memes WHERE id = 'old'")
     )
@@ -149,7 +149,8 @@ def test_kafka_with_sasl_and_tls_and_postgres_with_tls(stack, database, tmp_path
     address, controller = home.settings.kafka, f"127.0.0.1:{home.ports['kafka_controller']}"
     key = subprocess.check_output(["openssl", "pkey"], input=pem.private_key_pem.bytes())
     (store := tmp_path / "broker.pem").write_bytes(key + pem.cert_chain_pems[0].bytes())
-    login = 'PlainLoginModule required username="us" password="secret" user_us="secret";'
+    login = "org.apache.kafka.common.security.plain.PlainLoginModule required "
+    login += 'username="us" password="secret" user_us="secret";'
     secured = {
         "listeners": f"SASL_SSL://{address},CONTROLLER://{controller}",
         "advertised.listeners": f"SASL_SSL://{address}",
@@ -157,7 +158,7 @@ def test_kafka_with_sasl_and_tls_and_postgres_with_tls(stack, database, tmp_path
         "inter.broker.listener.name": "SASL_SSL",
         "sasl.enabled.mechanisms": "PLAIN",
         "sasl.mechanism.inter.broker.protocol": "PLAIN",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": f"org.apache.kafka.common.security.plain.{login}",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
         **{f"ssl.{each}.type": "PEM" for each in ("keystore", "truststore")},
         "ssl.keystore.location": store,
         "ssl.truststore.location": ca,

@@ -30,8 +30,8 @@ FIRST_SCHEMA = """
         key, origin, id, revision, decided_at, mark, analysis_id, open_reports, author, source,
         status, image_sha256, caption, labels, risk, action, reasons, copy_group, family
     ) VALUES (
-        sha256('stream:old'), 'stream', 'old', 3, now(), :mark, 1, '{}', 'ann', 'policy', 'ok', 'sha',
-        :caption, '{}', :risk, 'review', :reasons, 1, 1
+        sha256('stream:old'), 'stream', 'old', 3, now(), :mark, 1, '{}', 'ann', 'policy', 'ok',
+        'sha', :caption, '{}', :risk, 'review', :reasons, 1, 1
     )"""
 
 
@@ -45,7 +45,8 @@ def test_the_first_schema_is_migrated_by_many_at_once_and_its_groups_live_on(
 ):
     verdict = stack.post("for its vector", encode(PICTURE))
     [seen] = stack.sql(
-        "SELECT fingerprint, picture_vector AS vector, caption FROM analyses WHERE image_sha256 = %s",
+        "SELECT fingerprint, picture_vector AS vector, caption FROM analyses "
+        "WHERE image_sha256 = %s",
         verdict["image_sha256"],
     )
     old = {

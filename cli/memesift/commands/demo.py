@@ -1,14 +1,12 @@
-import json
 import shlex
-import time
 from contextlib import closing
 from typing import Any
 
 import httpx
-from kafka import TopicPartition
 from sqlalchemy import text
 
 from memesift import display
+from memesift.api import Client
 from memesift.commands.up import run_stack
 from memesift.samples import draw_samples
 from memesift_console.links import login_link
@@ -79,16 +77,10 @@ def _show_results(home: Home) -> None:
 
 def _round_trip(settings: Settings, files: list[str]) -> dict[str, dict[str, Any]]:
     verdicts: dict[str, dict[str, Any]] = {}
-    with closing(Brokers(settings).consumer()) as consumer:
-        partitions = [TopicPartition(VERDICTS, n) for n in consumer.partitions_for_topic(VERDICTS)]
-        consumer.assign(partitions)
-        for partition, offset in consumer.end_offsets(partitions).items():
-            consumer.seek(partition, offset)
+    with Client(settings) as client:
         list(send(Brokers(settings), files))
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while not verdicts.keys() >= set(files):
-            if time.monotonic() > deadline:
-                raise UserError(f"Verdicts did not arrive. See {settings.home}/logs/worker.log.")
-            for records in consumer.poll(200).values():
-                verdicts |= {record.key.decode(): json.loads(record.value) for record in records}
-    return verdicts
+        for verdict in client.verdicts(_WAIT_SECONDS):
+            verdicts[verdict.id] = verdict.model_dump()
+            if verdicts.keys() >= set(files):
+                return verdicts
+    raise UserError(f"Verdicts did not arrive. See {settings.home}/logs/worker.log.")

@@ -20,10 +20,13 @@ if TYPE_CHECKING:
 _LOOK_SECONDS = 30
 
 
-def retrain_once(out: Path | None) -> None:
+def retrain_once(out: Path | None, only_if_due: bool) -> None:
     home = this_home()
     with opened(home) as database:
-        result = _run(database, home.settings, only_if_due=False)
+        result = _run(database, home.settings, only_if_due)
+    if result is None and only_if_due:
+        print("No retrain is due.")
+        return
     if result is None:
         raise UserError("Another retrain is running.")
     if result.report:
@@ -43,13 +46,14 @@ def retrain_on_schedule() -> None:
             with suppress(Outage):
                 database.migrate()
                 with database.begin() as connection:
-                    due = settings.retrain_hours and _is_due(connection, settings)
+                    due = _is_due(connection, settings)
                 if due:
                     _run(database, settings, only_if_due=True)
 
 
 def _is_due(connection: Connection, settings: Settings) -> bool:
-    return retrainings.is_due(connection, settings.retrain_hours, settings.retrain_decisions)
+    hours = settings.retrain_hours
+    return hours > 0 and retrainings.is_due(connection, hours, settings.retrain_decisions)
 
 
 def _run(database: Database, settings: Settings, only_if_due: bool) -> "Result | None":

@@ -3,13 +3,20 @@ import json
 import typer
 
 from memesift import display
-from memesift_local import status
+from memesift_local import probes, status
+from memesift_local.home import PORTS
+from memesift_models.errors import UserError
 from memesift_workers.settings import load_settings
 
 
-def show_status(as_json: bool) -> None:
+def show_status(as_json: bool, only: str) -> None:
     """With `--json`, `ready` is the answer. Without it, so is the exit status."""
-    facts = status.status(status.joined(load_settings()))
+    home = status.joined(load_settings())
+    if only:
+        if only not in PORTS:
+            raise UserError(f"The parts are {', '.join(PORTS)}.")
+        raise typer.Exit(not probes.check(only, home.settings))
+    facts = status.status(home)
     if as_json:
         print(json.dumps(facts))
         return

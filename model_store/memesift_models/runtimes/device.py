@@ -8,10 +8,13 @@ from memesift_models.runtimes.hardware import Device, Precision
 from memesift_models.runtimes.runtime import Runtime
 
 
+def has_gpu_driver() -> bool:
+    return any(Path(file).exists() for file in ("/dev/nvidiactl", "/dev/dxg"))
+
+
 def uses_cuda(device: Device) -> bool:
     """Importing torch takes seconds, so it is asked only where NVIDIA's driver is present."""
-    driver_files = ("/dev/nvidiactl", "/dev/dxg")
-    if device == "cpu" or (device == "auto" and not any(Path(f).exists() for f in driver_files)):
+    if device == "cpu" or (device == "auto" and not has_gpu_driver()):
         return False
     import torch
 

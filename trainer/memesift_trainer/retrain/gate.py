@@ -18,8 +18,12 @@ SURE = 2.33
 MOST_AUROC_LOST = 0.03
 MOST_MORE_FLAGS = 0.02
 MOST_FEWER_CAUGHT = 0.05
-# In log odds, against the rise for harmless mentions of other groups.
-MOST_RISE_FOR_A_GROUP = 1.0
+# Any learning moves harmless mentions of groups a little, each by another amount. One group may
+# rise above the others by this many times their spread, kept within these bounds in log odds.
+SPREADS_FOR_A_GROUP = 4.0
+RISE_FOR_A_GROUP = (1.0, 2.5)
+# A candidate that learns but forgets is tried again, held more firmly to what the network knew.
+HOLDS = (0.5, 3.0, 20.0)
 
 _LEAST_MENTIONS = 8
 
@@ -33,6 +37,7 @@ class Trial:
     """What to serve, if it passed."""
     findings: list[tuple[bool, str]] = field(default_factory=list)
     biased: bool = False
+    most_rise: float = 0
     newest: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
     """The newest decisions' labels, and the live and the candidate logits for them."""
     rises: dict[str, float] = field(default_factory=dict)
@@ -63,17 +68,31 @@ def run_trials(decisions: Evidence, regression: Evidence, live: Adjustments) -> 
 def _trial(
     head: Head, decisions: Evidence, anchors: Evidence, checks: Evidence, live: Adjustments
 ) -> Trial:
-    trial, old = Trial(head), live.get(head.name)
     cut = round(len(decisions) * (1 - NEWEST_SHARE))
     older, newest = decisions[:cut], decisions[cut:]
     if any((np.bincount(part.labels_of(head)) >= LEAST_EACH).sum() < 2 for part in (older, newest)):
+        trial = Trial(head)
         trial.check(
             False, f"its older and its newest decisions each need {LEAST_EACH} of two outcomes"
         )
         return trial
 
-    labels, candidate = newest.labels_of(head), learn(head, older, anchors)
-    before, after = newest.logits(head, old), newest.logits(head, candidate)
+    for hold in HOLDS:
+        trial, old = Trial(head), live.get(head.name)
+        _check_newest(trial, newest, old, learn(head, older, anchors, hold))
+        better, final = not trial.failures, learn(head, decisions, anchors, hold)
+        _check_regression(trial, checks, old, final)
+        if head.is_risk:
+            _check_mentions(trial, checks[checks.mentions != ""], final)
+        trial.layer = None if trial.failures else final
+        if trial.biased or not better or not trial.failures:
+            break
+    return trial
+
+
+def _check_newest(trial: Trial, newest: Evidence, old: np.ndarray | None, new: np.ndarray) -> None:
+    labels = newest.labels_of(trial.head)
+    before, after = (newest.logits(trial.head, layer) for layer in (old, new))
     trial.newest = (labels, before, after)
     (was, _), (now, error) = (auroc(labels, each) for each in (before, after))
     gain, gain_error = auroc(labels, after, before)
@@ -82,12 +101,6 @@ def _trial(
         f"on the newest {len(newest):,} decisions, AUROC goes from {was:.3f} to {now:.3f}, "
         f"where noise could move it by {SURE * gain_error:.3f}",
     )
-    final = learn(head, decisions, anchors)
-    _check_regression(trial, checks, old, final)
-    if head.is_risk:
-        _check_mentions(trial, checks[checks.mentions != ""], final)
-    trial.layer = None if trial.failures else final
-    return trial
 
 
 def _check_regression(
@@ -126,11 +139,13 @@ def _check_mentions(trial: Trial, mentions: Evidence, new: np.ndarray) -> None:
         usual = float(np.median(list(rises.values())))
         trial.rises = {name: value - usual for name, value in rises.items()}
         worst = max(rises, key=rises.__getitem__)
-        trial.biased = trial.rises[worst] > MOST_RISE_FOR_A_GROUP
+        spread = stats.median_abs_deviation(list(rises.values()), scale="normal")
+        trial.most_rise = np.clip(SPREADS_FOR_A_GROUP * spread, *RISE_FOR_A_GROUP)
+        trial.biased = trial.rises[worst] > trial.most_rise
         trial.check(
             not trial.biased,
             f"harmless mentions of one group ({worst}) rise {trial.rises[worst]:.2f} in log odds "
-            f"more than others', where {MOST_RISE_FOR_A_GROUP:g} is the most allowed",
+            f"more than others', where {trial.most_rise:.2f} is the most allowed",
         )
 
 

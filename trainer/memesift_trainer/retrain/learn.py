@@ -7,30 +7,32 @@ from memesift_models.adjustments import as_logits
 from memesift_models.manifest import Head
 from memesift_trainer.retrain.evidence import Evidence
 
-# On the weights of standardised vectors, against the summed loss.
-_PENALTY = 60.0
+# On the weights of standardised vectors, against the summed loss. It grows with the decisions.
+_PENALTY = 9.0
 _SLOPE_PENALTY = 3.0
 _BIAS_PENALTY = 1.0
-# All anchors together weigh this share of the decisions.
-_ANCHOR_SHARE = 0.5
 
 
-def learn(head: Head, decisions: Evidence, anchors: Evidence) -> np.ndarray:
-    """A layer of `Adjustments`. `decisions` all have a label for the head."""
+def learn(head: Head, decisions: Evidence, anchors: Evidence, hold: float) -> np.ndarray:
+    """A layer of `Adjustments`. `decisions` all have a label for the head.
+
+    The anchors together weigh `hold` times the decisions.
+    """
     vectors = np.vstack([decisions.vectors, anchors.vectors])
     mean, spread = vectors.mean(0), vectors.std(0) + 1e-4
     inputs = (vectors - mean) / spread
     base = as_logits(np.vstack([decisions.base(head), anchors.base(head)]))
     said = np.eye(len(head.names), dtype=np.float32)[decisions.labels_of(head)][:, -head.width :]
     targets = np.vstack([said, anchors.base(head)])
-    each_anchor = _ANCHOR_SHARE * len(decisions) / len(anchors)
+    each_anchor = hold * len(decisions) / len(anchors)
     weights = np.repeat([1, each_anchor], [len(decisions), len(anchors)])[:, None].astype(
         np.float32
     )
     # A corrected label is by its nature one that the network got wrong, which is no cause to
     # distrust the rest. So only a risk may change how much the network's own score counts.
     slopes = base * head.is_risk
-    penalties = np.array([*[_PENALTY] * inputs.shape[1], _SLOPE_PENALTY, _BIAS_PENALTY])
+    penalty = _PENALTY * np.sqrt(len(decisions))
+    penalties = np.array([*[penalty] * inputs.shape[1], _SLOPE_PENALTY, _BIAS_PENALTY])
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         layer = flat.reshape(head.width, -1)

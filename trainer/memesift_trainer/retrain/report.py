@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sklearn.metrics import roc_curve
 
 from memesift_trainer.plots import as_address, new_figure, render
-from memesift_trainer.retrain.gate import MOST_RISE_FOR_A_GROUP, Trial
+from memesift_trainer.retrain.gate import Trial
 
 _GROUPS_SHOWN = 14
 
@@ -29,7 +29,7 @@ def _plot(trial: Trial) -> str | None:
     curves.legend()
     shown = sorted(trial.rises, key=trial.rises.__getitem__)[-_GROUPS_SHOWN:]
     groups.barh(shown, [trial.rises[name] for name in shown])
-    groups.axvline(MOST_RISE_FOR_A_GROUP, color="#b42318", linestyle="--", label="the most allowed")
+    groups.axvline(trial.most_rise, color="#b42318", linestyle="--", label="the most allowed")
     groups.set(title="Harmless mentions of a group", xlabel="rise in log odds, beyond others'")
     groups.legend(loc="lower right")
     return as_address(figure)

@@ -59,6 +59,16 @@ def sql(connection: Connection, statement: str, **values: Any) -> CursorResult:
     return connection.execute(_text(statement), values)
 
 
+def schema_versions(connection: Connection) -> tuple[str | None, str]:
+    """The database's and the code's. Raises `UserError` if the database's is the newer."""
+    latest, current = max(path.name[:4] for path in (_MIGRATIONS / "versions").glob("*.py")), None
+    if inspect(connection).has_table(VERSION_TABLE):
+        current = sql(connection, f"SELECT version_num FROM {VERSION_TABLE}").scalar_one()
+        if current > latest:
+            raise UserError("The database was made by a newer memesift. Upgrade this one.")
+    return current, latest
+
+
 class Database:
     def __init__(self, url: str) -> None:
         try:
@@ -97,15 +107,11 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the schema up to date. Safe when several processes start at once."""
-        latest = max(path.name[:4] for path in (_MIGRATIONS / "versions").glob("*.py"))
         with self.begin() as connection:
             hold(connection, Lock.MIGRATING)
-            if inspect(connection).has_table(VERSION_TABLE):
-                current = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
-                if current == latest:
-                    return
-                if current > latest:
-                    raise UserError("The database was made by a newer memesift. Upgrade this one.")
+            current, latest = schema_versions(connection)
+            if current == latest:
+                return
             from alembic import command, config
 
             settings = config.Config(attributes={"connection": connection})

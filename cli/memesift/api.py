@@ -1,0 +1,86 @@
+"""The Python API. Settings come from the same variables and file as the command's."""
+
+import base64
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any, Self
+
+from kafka import KafkaProducer, TopicPartition
+
+from memesift_local import status
+from memesift_models.errors import Outage, UserError
+from memesift_workers.settings import Settings, load_settings
+from memesift_workers.stream.topics import Brokers
+from memesift_workers.topic_names import INCOMING, VERDICTS
+from memesift_workers.verdict import Verdict
+
+__all__ = ["Client", "Outage", "UserError", "Verdict", "judge"]
+
+_PATHS_AT_ONCE = 2_000
+
+
+def judge(*paths: str | os.PathLike[str]) -> list[Verdict]:
+    """Files, folders or addresses, as `memesift scan` judges them. Raises `UserError`.
+
+    It runs in a process of its own and takes seconds to start, so give it many at once.
+    """
+    verdicts = []
+    for start in range(0, len(paths), _PATHS_AT_ONCE):
+        some = [os.fspath(path) for path in paths[start : start + _PATHS_AT_ONCE]]
+        command = [sys.executable, "-P", "-m", "memesift", "scan", "--json", "--", *some]
+        done = subprocess.run(command, capture_output=True, check=False)
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise UserError(cause.removeprefix("memesift: "))
+        verdicts += [Verdict.model_validate_json(line) for line in done.stdout.splitlines()]
+    return verdicts
+
+
+class Client:
+    """Sends memes and follows verdicts, through Kafka. Every method blocks, and raises `Outage`."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._brokers = Brokers(settings or status.joined(load_settings()).settings)
+        self._brokers.create_topics()
+        with self._brokers.as_outage():
+            self._consumer = self._brokers.consumer(auto_offset_reset="earliest")
+            numbers = self._consumer.partitions_for_topic(VERDICTS)
+            self._consumer.assign(partitions := [TopicPartition(VERDICTS, n) for n in numbers])
+            for partition, offset in self._consumer.end_offsets(partitions).items():
+                self._consumer.seek(partition, offset)
+            self._producer: KafkaProducer = self._brokers.producer()
+
+    def send(self, id: str, picture: bytes | None = None, **fields: Any) -> None:
+        """`fields` are the message's others, such as `text`, `image_url` or `event`."""
+        encoded = {"image_base64": base64.b64encode(picture).decode()} if picture else {}
+        value = json.dumps({"id": id, **fields, **encoded}, default=str).encode()
+        with self._brokers.as_outage():
+            self._producer.send(INCOMING, value, id.encode()).get()
+
+    def verdicts(self, idle_seconds: float | None = None) -> Iterator[Verdict]:
+        """All since this client was made, until none has come for `idle_seconds`.
+
+        It keeps no place between runs. A service that must miss none needs a consumer group.
+        """
+        last = time.monotonic()
+        while idle_seconds is None or time.monotonic() - last < idle_seconds:
+            with self._brokers.as_outage():
+                batches = self._consumer.poll(200, max_records=1)
+            for [record] in batches.values():
+                yield Verdict.model_validate_json(record.value)
+                last = time.monotonic()
+
+    def close(self) -> None:
+        with closing(self._consumer):
+            self._producer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,18 @@
+import json
+
+from memesift_models.errors import UserError
+from memesift_workers.events import Message
+from memesift_workers.verdict import Verdict
+
+
+def print_schema(name: str) -> None:
+    if name == "verdict":
+        schema = Verdict.model_json_schema(mode="serialization")
+    elif name == "message":
+        schema = Message.model_json_schema() | {"description": "A JSON value of memes.incoming."}
+        schema["properties"]["image_base64"] = {"type": ["string", "null"], "default": None}
+    else:
+        raise UserError("There are two schemas: message and verdict.")
+    print(
+        json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2)
+    )

@@ -1,0 +1,77 @@
+groups:
+  - name: memesift
+    rules:
+      - alert: MemesiftHasNoWorker
+        expr: sum(memesift_worker_ready) == 0 or absent(memesift_worker_ready)
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: No worker is judging memes.
+          action: Run `memesift doctor`, and read a worker's log. Messages wait in Kafka meanwhile.
+
+      - alert: MemesiftIsBehind
+        expr: max(memesift_oldest_unjudged_seconds) > 300
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: A message has waited over five minutes for its verdict.
+          action: >-
+            If outage retries are rising, a server is away: run `memesift doctor`. Otherwise see which
+            step is slow. Add workers for `ocr`, and TorchServe replicas for `models`.
+
+      - alert: MemesiftVerdictsAreStuck
+        expr: max(memesift_outbox_age_seconds) > 120
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Verdicts are stored, and are not reaching Kafka.
+          action: >-
+            Check that Kafka is up and has disk, and that our login may write to memes.verdicts.
+            The outbox keeps them in order until then.
+
+      - alert: MemesiftRejectsMany
+        expr: |
+          sum(rate(memesift_rejections_total[15m])) > 0.05 * sum(rate(memesift_messages_total[15m]))
+          and sum(increase(memesift_rejections_total[15m])) > 20
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: Over one message in twenty cannot be read.
+          action: >-
+            `memesift dead` gives the causes. Mend the producer or the picture host, then run
+            `memesift dead replay`.
+
+      - alert: MemesiftFlagsJumped
+        expr: |
+          (
+            sum(rate(memesift_verdicts_total{status="ok", action!="allow"}[30m]))
+            / sum(rate(memesift_verdicts_total{status="ok"}[30m]))
+            > 0.02 + 3 * sum(rate(memesift_verdicts_total{status="ok", action!="allow"}[1d] offset 1h))
+            / sum(rate(memesift_verdicts_total{status="ok"}[1d] offset 1h))
+          ) and sum(increase(memesift_verdicts_total{status="ok"}[30m])) > 100
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: Over three times the usual share of memes is flagged.
+          action: >-
+            Look at the console's trends for a wave, which one decision settles. If it began with a
+            change, run `memesift policy rollback` or `memesift models rollback`, then `rescore`.
+
+      # A rule's counter appears with its first capped removal, which `increase` alone would miss.
+      - alert: MemesiftRemovalCapReached
+        expr: |
+          sum by (rule) (increase(memesift_removals_capped_total[1h])) > 0
+          or sum by (rule) (memesift_removals_capped_total unless memesift_removals_capped_total offset 1h)
+        labels: { severity: page }
+        annotations:
+          summary: A rule has met its daily cap, and now sends to review.
+          action: >-
+            Filter the queue by `removal_cap`. If the rule is wrong, roll the policy back and rescore.
+            If it is right, raise its `daily_cap`.
+
+      - alert: MemesiftRetrainFailed
+        expr: max(memesift_last_retrain_timestamp_seconds{outcome="failed"})
+        labels: { severity: ticket }
+        annotations:
+          summary: The last retrain could not run. The live bundle goes on serving.
+          action: Run `memesift retrain`, which names the cause. A refusal by the gate is no failure.

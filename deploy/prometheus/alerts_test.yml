@@ -1,0 +1,29 @@
+# promtool test rules alerts_test.yml. All is well for two hours, and then all goes wrong.
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - { series: memesift_worker_ready, values: 1x120 0x60 }
+      - { series: memesift_oldest_unjudged_seconds, values: 20x120 400x60 }
+      - { series: memesift_outbox_age_seconds, values: 1x120 200x60 }
+      - { series: memesift_messages_total, values: 0+100x180 }
+      - { series: 'memesift_rejections_total{code="fetch_failed"}', values: 0+2x120 240+20x60 }
+      - { series: 'memesift_verdicts_total{status="ok", action="allow"}', values: 0+95x180 }
+      - { series: 'memesift_verdicts_total{status="ok", action="review"}', values: 0+3x120 360+40x60 }
+      - { series: 'memesift_removals_capped_total{rule="spam"}', values: _x150 1x30 }
+      - { series: 'memesift_last_retrain_timestamp_seconds{outcome="refused"}', values: 9x120 stale }
+      - { series: 'memesift_last_retrain_timestamp_seconds{outcome="failed"}', values: _x121 9x60 }
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 119m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 170m
+        exp_samples:
+          - { labels: '{alertname="MemesiftHasNoWorker"}', value: 1 }
+          - { labels: '{alertname="MemesiftIsBehind"}', value: 1 }
+          - { labels: '{alertname="MemesiftVerdictsAreStuck"}', value: 1 }
+          - { labels: '{alertname="MemesiftRejectsMany"}', value: 1 }
+          - { labels: '{alertname="MemesiftFlagsJumped"}', value: 1 }
+          - { labels: '{alertname="MemesiftRemovalCapReached"}', value: 1 }
+          - { labels: '{alertname="MemesiftRetrainFailed"}', value: 1 }
