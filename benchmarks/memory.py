@@ -1,4 +1,4 @@
-"""The whole stack's memory while it drains a backlog of distinct memes."""
+"""The whole stack's memory while it drains a backlog."""
 
 import tempfile
 import time
@@ -27,6 +27,7 @@ def megabytes(stack: Stack, parts: dict[str, int]) -> Counter[str]:
 def main() -> None:
     parser = memes.parser(__doc__)
     parser.add_argument("--count", type=int, default=10_000)
+    parser.add_argument("--new", type=int, default=1, help="One in this many is new, not a repost.")
     options = parser.parse_args()
     memes.print_conditions(options)
     # These sets hold fewer memes than that. Trailing bytes make each one new to the pipeline.
@@ -35,10 +36,11 @@ def main() -> None:
         parts = {name: part["pid"] for name, part in stack.facts["parts"].items()}
         start = time.perf_counter()
         for number in range(options.count):
-            stack.send(str(number), rows[number % len(rows)]["image"].read_bytes() + b"%d" % number)
+            own = number // options.new
+            stack.send(str(number), rows[own % len(rows)]["image"].read_bytes() + b"%d" % own)
         for goal in range(options.count // 10, options.count + 1, options.count // 10):
             peak: Counter[str] = Counter()
-            while (done := stack.metric("memesift_pictures_total", seen="no")) < goal or not peak:
+            while (done := stack.metric("memesift_messages_total")) < goal or not peak:
                 peak = max(peak, megabytes(stack, parts), key=Counter.total)
                 time.sleep(5)
             elapsed = time.perf_counter() - start

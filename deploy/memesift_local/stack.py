@@ -1,7 +1,6 @@
 """Run a home's parts under supervisord, which restarts whatever dies."""
 
 import configparser
-import os
 import shlex
 import subprocess
 import sys
@@ -87,8 +86,10 @@ def running(home: Home) -> Iterator[Stack]:
             _wait_for_ports(home)
             _write_config(home)
             command = Command([*_LAUNCH, "supervisor"], home.path, home.given.environment())
-            with (home.folder("logs") / "supervisor.log").open("wb") as log:
-                supervisor = command.start(subprocess.DEVNULL, log.fileno())
+            (home.folder("logs") / "supervisor.log").write_text("")
+            # It reports a log that it cannot write on its standard error, and dies if that is on
+            # the same full disk.
+            supervisor = command.start(subprocess.DEVNULL, subprocess.DEVNULL)
             process = psutil.Process(supervisor.pid)
             try:
                 status.announce(home, process)
@@ -138,7 +139,7 @@ def _wait_for_ports(home: Home) -> None:
 
 def _write_config(home: Home) -> None:
     config = configparser.RawConfigParser()
-    config["supervisord"] = {"nodaemon": "true", "logfile": os.devnull, "logfile_maxbytes": "0"}
+    config["supervisord"] = {"nodaemon": "true", "logfile": "logs/supervisor.log"}
     # The worker is stopped first, while its servers still answer.
     for priority, part in enumerate(home.parts):
         config[f"program:{part}"] = {
