@@ -5,7 +5,7 @@ import io
 import random
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -74,13 +74,6 @@ _INDEXES = """
 _REFERENCES = "SET session_replication_role = replica"  # they hold by construction
 
 
-@dataclass
-class Made:
-    members: list[Member]
-    """A sample of the groups' first members."""
-    ids: list[int]
-
-
 def perturbed(vectors: np.ndarray, cosine: float, chance: np.random.Generator) -> np.ndarray:
     noise = chance.standard_normal(vectors.shape, np.float32) / np.sqrt(vectors.shape[-1])
     moved = cosine * vectors + np.sqrt(1 - cosine**2) * noise
@@ -89,7 +82,7 @@ def perturbed(vectors: np.ndarray, cosine: float, chance: np.random.Generator) -
 
 def fill(
     address: str, posts: int, real: list[Member], labels: list[str], data: Path, seed: int
-) -> Made:
+) -> None:
     """`address` is an empty, migrated database. Indexes are built afterwards, which is quicker."""
     chance, pick = np.random.default_rng(seed), random.Random(seed)
     groups = posts - round(posts * WAVE_SHARE)
@@ -101,7 +94,7 @@ def fill(
     )
     parents = chance.integers(len(real), size=groups // GROUPS_A_FAMILY)
     families = perturbed(looks[parents], 0.6, chance)
-    made, model = Made([], []), real[0]
+    model = real[0]
     with psycopg2.connect(address) as connection, connection.cursor() as cursor:
         cursor.execute(
             f"{_REFERENCES}; SET maintenance_work_mem = '1GB'; SET work_mem = '256MB'; {_INDEXES}"
@@ -151,14 +144,11 @@ def fill(
                 "group_keys",
                 ((key, id_) for id_, f, m in rows for key in filed_under(core_letters(m.lines), f)),
             )
-            made.members += members[::500]
-            made.ids += (ids[::500] + 1).tolist()
         cursor.execute(_FROM_GROUPS, {"posts": posts, "labels": labels})
         cursor.execute("".join(f"{definition};" for _, definition in indexes))
     connection.autocommit = True
     connection.cursor().execute("VACUUM ANALYZE")
     connection.close()
-    return made
 
 
 def _copy(cursor: psycopg2.extensions.cursor, target: str, rows: Iterable[tuple]) -> None:

@@ -7,13 +7,14 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import httpx
 import numpy as np
+from sqlalchemy import select
 
 from benchmarks import large_store, memes
 from benchmarks.retrain import BUNDLE, workbench
@@ -30,6 +31,7 @@ from memesift_workers.settings import DEFAULT_POLICY, Settings
 from memesift_workers.store import banks, groups, items, users
 from memesift_workers.store.backtest import backtest
 from memesift_workers.store.database import Database, sql
+from memesift_workers.store.tables import copy_groups
 from tests.harness import COMMAND, environment, eventually
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -62,29 +64,33 @@ def real_memes(data: Path) -> tuple[list[Member], list[str]]:
     ]
 
 
-def time_lookups(database: Database, made: large_store.Made, seed: int) -> None:
+def time_lookups(database: Database, seed: int) -> None:
     chance, found = np.random.default_rng(seed), []
-    cases = iter([*zip(made.ids, made.members, strict=True)] * 3)
+    with database.begin() as connection:
+        firsts = connection.execute(select(copy_groups).where(copy_groups.c.id % 500 == 1)).all()
+    cases = cycle(firsts)
 
     def repost(with_new_words: bool = False) -> None:
-        id_, first = next(cases)
-        lines = [Line(re.sub("(?<=[A-Z]{3})I", "l", line.text, count=1)) for line in first.lines]
-        member = replace(
-            first,
-            lines=[Line("SOMETHING THAT NOBODY HAS SAID YET"), lines[0]]
-            if with_new_words
-            else lines,
-            vector=large_store.perturbed(first.vector, 0.93, chance),
-            template_vector=large_store.perturbed(first.template_vector, 0.8, chance),
+        first = next(cases)
+        caption = re.sub("(?<=[A-Z]{3})I", "l", first.caption, count=1)
+        if with_new_words:
+            caption = f"SOMETHING THAT NOBODY HAS SAID YET {caption[: len(caption) // 2]}"
+        vector, looks = (
+            large_store.perturbed(np.array(each), cosine, chance)
+            for each, cosine in ((first.vector, 0.93), (first.template_vector, 0.8))
+        )
+        member = Member(
+            "", [Line(caption)], False, first.fingerprint, vector, first.template, looks
         )
         with database.begin() as connection:
             match = groups.look_up(connection, member, BUNDLE.manifest, {})
-            own = sql(connection, "SELECT family FROM copy_groups WHERE id = :id", id=id_).scalar()
-        found.append(match.family == own if with_new_words else match.copy_group == id_)
+        found.append(
+            match.family == first.family if with_new_words else match.copy_group == first.id
+        )
 
     for name, kind in (("a copy", False), ("a new caption in a family", True)):
         found.clear()
-        timed(f"group lookup, {name}", partial(repost, kind), len(made.ids))
+        timed(f"group lookup, {name}", partial(repost, kind), len(firsts))
         print(f"  it finds the one that the query was made from in {np.mean(found):.1%}")
 
 
@@ -174,14 +180,14 @@ def main() -> None:
             with database.begin() as connection:
                 empty = not sql(connection, "SELECT 1 FROM items LIMIT 1").first()
             if empty:
-                made = large_store.fill(
+                large_store.fill(
                     home.settings.database_url,
                     options.posts,
                     *real_memes(options.data),
                     options.data,
                     options.seed,
                 )
-                time_lookups(database, made, options.seed)
+            time_lookups(database, options.seed)
             time_console(home, database, options.posts)
             queries = re.search("```sql\n(.*?)```", (DOCS / "sql.md").read_text(), re.DOTALL)[1]
             for query in filter(None, map(str.strip, queries.split(";"))):
@@ -202,8 +208,7 @@ def main() -> None:
                 f"backtest: {replayed.memes / (datetime.now(UTC) - now).total_seconds() * 60:,.0f} "
                 "memes a minute"
             )
-            if empty:
-                time_bank(database, options.posts, options.seed)
+            time_bank(database, options.posts, options.seed)
 
 
 if __name__ == "__main__":

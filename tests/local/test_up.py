@@ -76,18 +76,25 @@ def test_given_servers_are_used_and_none_is_started(stack, tmp_path):
     assert not (tmp_path / "postgres").exists() and not (tmp_path / "kafka").exists()
 
 
-def test_a_part_that_hangs_is_restarted(stack, tmp_path, monkeypatch):
+def test_a_part_that_hangs_is_restarted_even_when_no_log_can_be_written(
+    stack, tmp_path, monkeypatch
+):
     theirs = {name: stack.facts[name] for name in ("kafka", "database_url", "torchserve_url")}
     home = Home(Settings(home=tmp_path, **theirs))
     monkeypatch.setattr(local_stack, "_HUNG_SECONDS", 1)
     with local_stack.running(home) as running:
         running.wait_until_ready()
-        status.processes(home)["worker"].suspend()
+        worker = status.processes(home)["worker"]
+        supervisor = worker.parent()
+        usual = supervisor.rlimit(psutil.RLIMIT_FSIZE)
+        supervisor.rlimit(psutil.RLIMIT_FSIZE, (0, usual[1]))
+        worker.suspend()
         news = running.watch()
         assert [next(news), next(news)] == [
             "worker has stopped answering.",
             "worker was restarted.",
         ]
+        supervisor.rlimit(psutil.RLIMIT_FSIZE, usual)
         running.wait_until_ready()
 
 

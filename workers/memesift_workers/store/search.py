@@ -22,10 +22,14 @@ _HITS = """
     ) AS items ON true
     LEFT JOIN group_counts ON group_counts.copy_group = found.copy_group
     ORDER BY place LIMIT :limit"""
+# The index is slow for common words, and reading captions from the newest back is slow for rare
+# ones. Left to choose, the planner reads far too many.
+_NEWEST = "(SELECT * FROM analyses ORDER BY id DESC LIMIT 3000) AS newest"
 _WORDS = """
-    SELECT copy_group FROM analyses
-    WHERE to_tsvector('english', caption) @@ websearch_to_tsquery('english', :words)
-    ORDER BY id DESC LIMIT :limit"""
+    WITH found AS MATERIALIZED (
+        SELECT id, copy_group FROM {}
+        WHERE to_tsvector('english', caption) @@ websearch_to_tsquery('english', :words)
+    ) SELECT copy_group FROM found ORDER BY id DESC LIMIT :limit"""
 # For words that full-text search drops as too common.
 _PHRASE = """
     SELECT id FROM (SELECT id, caption FROM copy_groups ORDER BY id DESC LIMIT 20000) AS newest
@@ -47,9 +51,13 @@ def by_words(connection: Connection, words: str, limit: int, scanned: bool) -> S
     Quotes keep a phrase together, `or` offers a choice and `-` leaves a word out.
     """
     terms = "SELECT numnode(websearch_to_tsquery('english', :words))"
-    statement = _WORDS if sql(connection, terms, words=words).scalar() else _PHRASE
-    found = sql(connection, statement, words=words, limit=limit * _SPARE**2).scalars()
-    return _hits(connection, dict.fromkeys(filter(None, found), (None, "words")), limit, scanned)
+    indexed = sql(connection, terms, words=words).scalar()
+    for statement in map(_WORDS.format, (_NEWEST, "analyses")) if indexed else [_PHRASE]:
+        ids = sql(connection, statement, words=words, limit=limit * _SPARE**2).scalars()
+        hits = _hits(connection, dict.fromkeys(filter(None, ids), (None, "words")), limit, scanned)
+        if len(hits) == limit:
+            break
+    return hits
 
 
 def by_picture(

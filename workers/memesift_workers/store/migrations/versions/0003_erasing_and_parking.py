@@ -21,6 +21,9 @@ INSERT INTO released
 SELECT id FROM analyses WHERE NOT EXISTS (SELECT FROM items WHERE analysis_id = analyses.id);
 CREATE INDEX ON rulings (analysis_id);
 CREATE INDEX ON analyses (family);
+DROP INDEX items_copy_group_idx;
+CREATE INDEX ON items (copy_group, channel);
+CREATE STATISTICS items_emotions ON (labels->'emotion'->>'label') FROM items;
 
 CREATE TABLE parked (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
