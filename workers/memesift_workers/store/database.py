@@ -21,7 +21,7 @@ _LOCK_SPACE = 0x6D656D65
 _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 60_000}
 _SESSION = """
     SET idle_in_transaction_session_timeout = '60s'; SET TIME ZONE 'UTC'; SET jit = off;
-    SET random_page_cost = 1.1; SET hnsw.ef_search = 128"""
+    SET random_page_cost = 1.1"""
 _RAISED_BY_US = "P0001"
 
 _text = lru_cache(512)(text)

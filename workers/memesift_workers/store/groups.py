@@ -23,7 +23,9 @@ from memesift_workers.store.tables import analyses, copy_groups, families
 # A copy's words vouch for it, so it may lie further from its original than a family allows.
 _COPY_SLACK = 0.1
 
+# At the index's usual breadth of 40, one family in fifteen is missed among 180,000.
 _NEAR_FAMILIES = """
+    SET LOCAL hnsw.ef_search = 128;
     SELECT first.id, family, image_sha256, caption, lines, unread, -distance AS likeness,
         NULL AS sameness
     FROM (
