@@ -14,12 +14,15 @@ from memesift_models.spelling import for_encoder
 from memesift_models.tokens import Windows
 
 _NOTHING = np.zeros((1, 1, 3), np.uint8)
+# A text has many close-ups, each without its context, so one must be very sure to count.
+_CLOSE_UP_DOUBT = 3
 
 
 class LocalAnalyzer:
     """Scores each frame of a subject with each window of its words.
 
-    The worst pair decides a risk, and a label is the mean over the pairs.
+    The worst pair decides a risk, and a label is the mean over the pairs. Words without a picture,
+    which are a post's own, are also read in close-ups.
     """
 
     def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
@@ -38,7 +41,12 @@ class LocalAnalyzer:
         runtime = self._runtime
         wait_for_frames = runtime.start_pictures([f for each in subjects for f in each.frames])
         encoders = self._manifest.encoders
-        windows = self._windows([for_encoder(subject.words, encoders) for subject in subjects])
+        said = [for_encoder(subject.words, encoders) for subject in subjects]
+        windows = self._windows(said)
+        whole_counts = np.array([len(each) for each in windows])
+        for subject, text, own in zip(subjects, said, windows, strict=True):
+            if not subject.frames:
+                own += self._windows.close_ups(text)
         wait_for_windows = runtime.start_texts([window for each in windows for window in each])
 
         has_frames = np.array([len(subject.frames) for subject in subjects])
@@ -60,6 +68,7 @@ class LocalAnalyzer:
         )
 
         scores, templates = np.hsplit(outputs, [len(self._is_risk)])
+        scores[np.ix_(nth_window >= whole_counts[owner], self._is_risk)] **= _CLOSE_UP_DOUBT
         if self._manifest.template:
             templates = templates[_starts(pair_counts)]
         else:

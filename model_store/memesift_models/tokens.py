@@ -13,6 +13,7 @@ from memesift_models.errors import UserError
 from memesift_models.manifest import Encoders
 
 _FILE = "tokenizer.json"
+_CLOSE_UP = 24
 
 
 class Windows:
@@ -28,14 +29,22 @@ class Windows:
 
     def __call__(self, texts: Sequence[str]) -> list[list[list[int]]]:
         """Each text's windows of token ids. An empty text has one."""
-        size, overlap = self._size, self._size // 4
+        return [self._cut(ids, self._size, self._size // 4) for ids in self._ids(texts)]
+
+    def close_ups(self, text: str) -> list[list[int]]:
+        """Short windows of a long text, in which calm sentences cannot drown a harmful one."""
+        [ids] = self._ids([text])
+        size = min(_CLOSE_UP, self._size)
+        return self._cut(ids, size, size // 2) if len(ids) > 1.5 * size else []
+
+    def _ids(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        return [encoding.ids for encoding in encodings]
+
+    def _cut(self, ids: list[int], size: int, overlap: int) -> list[list[int]]:
         return [
-            [
-                [self._first, *ids[start : start + size], self._last]
-                for start in range(0, max(1, len(ids) - overlap), size - overlap)
-            ]
-            for ids in (encoding.ids for encoding in encodings)
+            [self._first, *ids[start : start + size], self._last]
+            for start in range(0, max(1, len(ids) - overlap), size - overlap)
         ]
 
 

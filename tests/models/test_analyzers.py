@@ -95,6 +95,11 @@ def test_the_end_of_a_long_text_is_judged(analyzer):
     assert insult[1]["abuse"] > 0.9 > 0.5 > calm[1]["abuse"]
 
 
+def test_calm_sentences_do_not_drown_an_insult_in_a_posts_text(analyzer):
+    [(_, risk)] = named(analyzer, Subject([], f"{CALM} " * 4 + INSULT))
+    assert risk["abuse"] > 0.7
+
+
 def test_the_worst_frame_decides(analyzer):
     frames = ([CAT], [ROBOT], [CAT, ROBOT])
     cat, robot, both = (r["harm"] for _, r in named(analyzer, *(Subject(f, "") for f in frames)))
