@@ -96,6 +96,6 @@ def test_every_link_and_command_exists():
         for target, _, heading in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", text):
             linked = page.parent / target if target else page
             assert linked.exists(), (page, target)
-            words = linked.read_text().lower().replace("-", " ")
+            words = linked.read_text().lower().replace("-", " ") if heading else ""
             assert not heading or f"# {heading.replace('-', ' ')}\n" in words
         assert all(f" {name} " in listed for name in re.findall(r"`memesift ([a-z]+)", text))
