@@ -151,6 +151,7 @@ class Stack:
 
     def wait_until_committed(self):
         """Until the group's offsets are at the end of every partition that has messages."""
+        self.producer.flush()  # or the ends would move on after they were read
         with closing(KafkaAdminClient(bootstrap_servers=self.facts["kafka"])) as admin:
             partitions = [TopicPartition("memes.incoming", number) for number in range(12)]
             ends = self.verdicts.consumer.end_offsets(partitions)
