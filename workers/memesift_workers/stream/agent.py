@@ -9,7 +9,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import faust
 import stamina
@@ -52,6 +52,17 @@ def build_app(
     )
     app.transport.Consumer = _CommittedOnly  # type: ignore[misc]
 
+    at_start: set[Any] = set()
+
+    async def mind_the_first_gap(message: Any) -> None:
+        """Faust skips the offsets of transaction markers, except those just after offset 0."""
+        if message.offset == 0:
+            at_start.add(message.tp)
+        elif message.tp in at_start:
+            at_start.remove(message.tp)
+            if message.offset > 1:
+                await cast(Any, app.consumer)._add_gap(message.tp, 1, message.offset)
+
     @app.agent(app.topic(INCOMING, allow_empty=True), concurrency=1)
     async def judge(stream: Any) -> None:
         async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):
@@ -61,6 +72,7 @@ def build_app(
                 log.exception("stopping; the batch will be delivered again")
                 os._exit(1)
             for event in events:
+                await mind_the_first_gap(event.message)
                 await stream.ack(event)
 
     @app.on_partitions_assigned.connect  # type: ignore[arg-type]
