@@ -1,5 +1,9 @@
+from contextlib import closing
+
 from memesift_local import status
 from memesift_local.home import is_free
+from memesift_models.client import TorchServeAnalyzer
+from memesift_workers.readers import Readers
 from memesift_workers.settings import load_settings
 from memesift_workers.stream.worker import run_worker
 
@@ -10,4 +14,5 @@ def work() -> None:
     if not given.metrics_port and not is_free(settings.metrics_port):
         # Another worker has the home's port. This one takes any, and logs which.
         settings = settings.model_copy(update={"metrics_port": 0})
-    run_worker(settings)
+    with closing(Readers(settings)) as readers:
+        run_worker(settings, readers, TorchServeAnalyzer(settings.torchserve_url))

@@ -13,7 +13,7 @@ import faust
 import stamina
 import structlog
 
-from memesift_models.client import TorchServeAnalyzer
+from memesift_models.analysis import Analyzer
 from memesift_models.errors import Outage
 from memesift_workers.events import Record, parse
 from memesift_workers.fetch import SlowHosts
@@ -37,38 +37,33 @@ _LAST_SECONDS = 2
 log = structlog.get_logger()
 
 
-def run_worker(settings: Settings) -> None:
+def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None:
     """Run until SIGINT or SIGTERM. It waits for servers that are not up yet."""
     set_up_logging()
     rulebook = Rulebook.open(settings)
     database = Database(settings.database_url)
     brokers, pulse, slow_hosts = Brokers(settings), Pulse(settings.stuck_seconds), SlowHosts()
     serve_health(settings, pulse)
-    readers = Readers(settings)
-    try:
-        readers.wait_until_loaded()
-        for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=1):
-            with attempt:
-                database.migrate()
-                brokers.create_topics()
-        analyzer = TorchServeAnalyzer(settings.torchserve_url)
-        pipeline = Pipeline(readers, analyzer, database, rulebook)
-        relay = Relay(database, brokers)
-        _keep_running(relay.run)
-        _keep_running(partial(upkeep.follow_decisions, database, rulebook, relay.wake))
-        _keep_running(partial(upkeep.keep_house, database, settings))
-        _keep_running(partial(backlog.watch_outbox, database))
-        _keep_running(partial(backlog.watch_lag, brokers, pulse))
-        _keep_running(partial(upkeep.finish_parked, pipeline, relay.wake))
-        _keep_running(partial(_leave_if_stuck, pulse))
+    readers.wait_until_loaded()
+    for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=1):
+        with attempt:
+            database.migrate()
+            brokers.create_topics()
+    pipeline = Pipeline(readers, analyzer, database, rulebook)
+    relay = Relay(database, brokers)
+    _keep_running(relay.run)
+    _keep_running(partial(upkeep.follow_decisions, database, rulebook, relay.wake))
+    _keep_running(partial(upkeep.keep_house, database, settings))
+    _keep_running(partial(backlog.watch_outbox, database))
+    _keep_running(partial(backlog.watch_lag, brokers, pulse))
+    _keep_running(partial(upkeep.finish_parked, pipeline, relay.wake))
+    _keep_running(partial(_leave_if_stuck, pulse))
 
-        def settle(records: list[Record]) -> None:
-            pipeline.run([parse(record) for record in records], "stream", slow_hosts)
-            relay.wake()
+    def settle(records: list[Record]) -> None:
+        pipeline.run([parse(record) for record in records], "stream", slow_hosts)
+        relay.wake()
 
-        asyncio.run(_consume(brokers, settle, pulse, settings.home / "faust"))
-    finally:
-        readers.close()
+    asyncio.run(_consume(brokers, settle, pulse, settings.home / "faust"))
 
 
 async def _consume(

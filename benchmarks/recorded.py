@@ -1,0 +1,46 @@
+"""What the readers and the models make of real memes, recorded once in the cache."""
+
+import pickle
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks import memes
+from memesift.connect import opener
+from memesift_models.analysis import Analyses, Subject
+from memesift_models.bundle import DEFAULT_BUNDLE, Bundle
+from memesift_models.cache import cached
+from memesift_models.look import Sight
+from memesift_workers.readers import Readers
+from memesift_workers.settings import Settings
+
+MANIFEST = Bundle.open(DEFAULT_BUNDLE).manifest
+
+_COUNT = 1_500
+
+
+class Recorded(NamedTuple):
+    files: list[Path]
+    sights: list[Sight]
+    analyses: Analyses
+
+
+def recorded(data: Path) -> Recorded:
+    def record(folder: Path) -> None:
+        files = [row["image"] for row in memes.sample(data, memes.CAPTIONED, _COUNT, seed=1)]
+        settings, seen, sights, parts = Settings(), [], [], []
+        analyzer = opener(settings)(settings.choice())
+        with closing(Readers(settings)) as readers:
+            pictures = {str(file.resolve()): file.read_bytes() for file in files}
+            for some in readers.look_at(pictures, MANIFEST.side):
+                for name, sight in some.items():
+                    seen.append(Path(name))
+                    parts.append(analyzer.analyze([Subject(sight.frames, sight.caption)]).arrays())
+                    sights.append(replace(sight, frames=[]))
+        analyses = Analyses(MANIFEST.version, *map(np.concatenate, zip(*parts, strict=True)))
+        (folder / "memes").write_bytes(pickle.dumps(Recorded(seen, sights, analyses)))
+
+    return pickle.loads((cached(f"recorded/{MANIFEST.version}", record) / "memes").read_bytes())

@@ -1,0 +1,155 @@
+"""Time real workers, Kafka and Postgres on new memes, with the models' cost out or simulated."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import stamina
+from kafka import KafkaProducer, TopicPartition
+
+from benchmarks import memes
+from benchmarks.replay import ERA, Replay, original_of
+from memesift.connect import opened
+from memesift_local import kafka
+from memesift_local.home import Home
+from memesift_models.errors import Outage
+from memesift_workers.settings import Settings
+from memesift_workers.store.database import Database, sql
+from memesift_workers.stream.topics import Brokers
+from memesift_workers.topic_names import GROUP, INCOMING, VERDICTS
+from tests.harness import environment, eventually
+
+# So that 8 workers get as many each.
+PARTITIONS = 24
+
+_WARM_UP = 300
+_SIZES = """SELECT relname, pg_total_relation_size(oid) FROM pg_class
+    WHERE relkind = 'r' AND relnamespace = CAST('public' AS regnamespace) AND relname <> 'outbox'"""
+
+
+@contextmanager
+def broker(home: Home) -> Iterator[tuple[Brokers, psutil.Process]]:
+    process = kafka.command(home).start(subprocess.DEVNULL, subprocess.DEVNULL)
+    try:
+        brokers = Brokers(home.settings)
+        stamina.retry(on=Outage, attempts=None, timeout=60)(brokers.create_topics)()
+        with closing(brokers.admin()) as admin:
+            admin.create_partitions({INCOMING: PARTITIONS})
+        yield brokers, psutil.Process(process.pid)
+    finally:
+        process.kill()
+
+
+@contextmanager
+def workers(
+    count: int, home: Home, brokers: Brokers, data: Path, seconds: float
+) -> Iterator[list[psutil.Process]]:
+    settings = {"kafka": brokers.addresses[0], "database_url": home.settings.database_url}
+    variables = environment(home.path, **settings) | {"OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-m", "benchmarks.replay", str(data), str(seconds)]
+    with (home.folder("logs") / "worker.log").open("w") as log, closing(brokers.admin()) as admin:
+        started = [psutil.Popen(command, env=variables, stderr=log) for _ in range(count)]
+
+        def all_joined() -> bool:
+            assert all(each.poll() is None for each in started), Path(log.name).read_text()
+            with suppress(Exception):  # the group is not there yet
+                group = admin.describe_groups([GROUP])[GROUP]
+                return group["group_state"] == "Stable" and len(group["members"]) == count
+            return False
+
+        try:
+            eventually(all_joined, pause=0.5)
+            yield started
+        finally:
+            for each in started:
+                each.terminate()
+            psutil.wait_procs(started)
+
+
+@contextmanager
+def backlog(brokers: Brokers, replay: Replay, numbers: range) -> Iterator[None]:
+    """Leaving the block commits the messages, all at once, and waits for their verdicts."""
+    options = {"transactional_id": "benchmark", "transaction_timeout_ms": 600_000}
+    producer = KafkaProducer(bootstrap_servers=brokers.addresses, batch_size=2**19, **options)
+    with closing(producer), closing(brokers.consumer()) as consumer:
+        parts = [TopicPartition(VERDICTS, n) for n in consumer.partitions_for_topic(VERDICTS)]
+        last = sum(consumer.end_offsets(parts).values()) + len(numbers)
+        producer.init_transactions()
+        producer.begin_transaction()
+        for number in numbers:
+            producer.send(INCOMING, replay.picture(number), b"%d" % number)
+        producer.flush()
+        yield
+        producer.commit_transaction()
+        eventually(lambda: sum(consumer.end_offsets(parts).values()) >= last, 3_600, 0.1)
+
+
+def processor_seconds(processes: Sequence[psutil.Process]) -> float:
+    total = 0.0
+    for each in (own for parent in processes for own in (parent, *parent.children())):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(each.cpu_times()[:4])
+    return total
+
+
+def sizes(database: Database) -> dict[str, int]:
+    with database.begin() as connection:
+        return dict(sql(connection, _SIZES).all())
+
+
+def copies_that_met(database: Database, numbers: range) -> float:
+    with database.begin() as connection:
+        stored = "SELECT id, copy_group FROM memes WHERE id = ANY(:ids) AND status = 'ok'"
+        rows = sql(connection, stored, ids=list(map(str, numbers)))
+        groups = {int(id_): group for id_, group in rows}
+    assert len(groups) == len(numbers), "some memes are not stored"
+    met = [groups[n] == groups[original_of(n)] for n in numbers if original_of(n) != n]
+    return sum(met) / len(met)
+
+
+def main() -> None:
+    parser = memes.parser(__doc__)
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--count", type=int, default=6_000, help="Memes for each worker.")
+    parser.add_argument("--model-ms", type=float, default=0, help="A worker's sleep for a meme.")
+    parser.add_argument("--home", type=Path, help="A store to add to. Default: an empty one.")
+    options = parser.parse_args()
+    memes.print_conditions(options)
+    replay = Replay(options.data)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
+        brokers, java = servers.enter_context(broker(Home(Settings(home=folder))))
+        for run, count in enumerate(options.workers):
+            home = Home(Settings(home=options.home or f"{folder}/{run}"))
+            with (
+                opened(home) as database,
+                workers(count, home, brokers, options.data, options.model_ms / 1000) as started,
+            ):
+                with database.begin() as connection:
+                    first = sql(connection, "SELECT count(*) FROM items").scalar_one() * ERA
+                everything = range(first, first + (_WARM_UP + options.count) * count)
+                numbers = everything[_WARM_UP * count :]
+                pid = (home.path / "postgres/postmaster.pid").read_text().split()[0]
+                parts = {"workers": started, "Postgres": [psutil.Process(int(pid))], "Kafka": [java]}
+                with backlog(brokers, replay, everything[: -len(numbers)]):
+                    pass
+                with backlog(brokers, replay, numbers):
+                    stored, start = sizes(database), time.perf_counter()
+                    before = {name: processor_seconds(own) for name, own in parts.items()}
+                rate = len(numbers) / (time.perf_counter() - start)
+                spent = {
+                    name: round(1000 * (processor_seconds(own) - before[name]) / len(numbers), 2)
+                    for name, own in parts.items()
+                }
+                grown = {k: (v - stored[k]) // len(numbers) for k, v in sizes(database).items()}
+                print(f"{count} workers: {rate:.0f} a second; processor ms a meme: {spent}")
+                print(f"  copies that met their originals: {copies_that_met(database, everything):.1%}")
+                print("  bytes a meme:", {k: v for k, v in grown.items() if v > 20}, flush=True)
+
+
+if __name__ == "__main__":
+    main()
