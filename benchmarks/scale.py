@@ -134,7 +134,11 @@ def main() -> None:
                 everything = range(first, first + (_WARM_UP + options.count) * count)
                 numbers = everything[_WARM_UP * count :]
                 pid = (home.path / "postgres/postmaster.pid").read_text().split()[0]
-                parts = {"workers": started, "Postgres": [psutil.Process(int(pid))], "Kafka": [java]}
+                parts = {
+                    "workers": started,
+                    "Postgres": [psutil.Process(int(pid))],
+                    "Kafka": [java],
+                }
                 with backlog(brokers, replay, everything[: -len(numbers)]):
                     pass
                 with backlog(brokers, replay, numbers):
@@ -147,7 +151,9 @@ def main() -> None:
                 }
                 grown = {k: (v - stored[k]) // len(numbers) for k, v in sizes(database).items()}
                 print(f"{count} workers: {rate:.0f} a second; processor ms a meme: {spent}")
-                print(f"  copies that met their originals: {copies_that_met(database, everything):.1%}")
+                print(
+                    f"  copies that met their originals: {copies_that_met(database, everything):.1%}"
+                )
                 print("  bytes a meme:", {k: v for k, v in grown.items() if v > 20}, flush=True)
 
 

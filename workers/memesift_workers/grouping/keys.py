@@ -5,8 +5,11 @@ own, so one run in common is enough, whatever else was misread or added. Short c
 long runs to spare, so theirs are short ones, filed within their family.
 """
 
-import hashlib
 from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import blake2b
+
+import numpy as np
 
 _LONG, _SHORT = 12, 4
 _FILED, _ASKED = 6, 48
@@ -29,6 +32,11 @@ def asked_for(core: str, families: Sequence[int]) -> list[int]:
 
 
 def _lowest(core: str, size: int, salt: object, count: int) -> list[int]:
-    runs = {core[at : at + size] for at in range(max(1, min(len(core), _LONGEST) - size + 1))}
-    hashed = (hashlib.blake2b(f"{salt} {run}".encode(), digest_size=8).digest() for run in runs)
-    return sorted(int.from_bytes(each, signed=True) for each in hashed)[:count]
+    return _hashed(core[:_LONGEST], size, salt)[:count].tolist()
+
+
+@lru_cache(1_024)
+def _hashed(core: str, size: int, salt: object) -> np.ndarray:
+    runs = {core[at : at + size] for at in range(max(1, len(core) - size + 1))}
+    digests = [blake2b(f"{salt} {run}".encode(), digest_size=8).digest() for run in runs]
+    return np.sort(np.frombuffer(b"".join(digests), ">i8"))

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, select
-from sqlalchemy.dialects.postgresql import insert
 
 from memesift_models.manifest import Manifest
+from memesift_workers import metrics
 from memesift_workers.grouping.margins import Line
 from memesift_workers.grouping.matching import Member
-from memesift_workers.store import groups
-from memesift_workers.store.database import Lock, hold
+from memesift_workers.store.bulk import copy, new_ids
+from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.store.placing import Place, Placing
 from memesift_workers.store.tables import analyses
+
+_PLACES = "SELECT image_sha256, copy_group, family FROM analyses WHERE image_sha256 = ANY(:shas)"
 
 
 @dataclass(frozen=True)
@@ -72,29 +75,26 @@ def add(
     connection: Connection, fresh: Mapping[str, NewAnalysis], reader: str, manifest: Manifest
 ) -> dict[str, Analysis]:
     """Group and store them. Where another worker was first, its analysis stands."""
-    hold(connection, Lock.GROUPING)
-    # Bytes that were seen under another bundle or reader stay in their group, even a split one.
-    earlier = select(analyses.c.image_sha256, analyses.c.copy_group, analyses.c.family)
-    placed = {
-        sha: tuple(place)
-        for sha, *place in connection.execute(earlier.where(analyses.c.image_sha256.in_(fresh)))
-    }
+    members = {sha: new.member(sha, manifest) for sha, new in fresh.items() if not new.blank}
+    jpegs = {sha: new.preview for sha, new in fresh.items()}
+    placing = Placing(connection, members, manifest.thresholds, jpegs)
     shared = {"reader": reader, "model_version": manifest.version}
     shared |= {"base_version": manifest.base_version, "template": manifest.template_name}
-    rows, jpegs = [], {sha: new.preview for sha, new in fresh.items()}
-    for sha, new in fresh.items():
-        copy_group, family = placed.get(sha, (None, None))
-        if copy_group:
-            groups.adopt(connection, new.member(sha, manifest), copy_group)
-        elif not new.blank:
-            copy_group, family = groups.place(
-                connection, new.member(sha, manifest), manifest, jpegs
-            )
-        rows.append(
-            {name: value for name, value in vars(new).items() if name in analyses.c}
-            | shared
-            | {"image_sha256": sha, "fingerprint": manifest.encoders.fingerprint}
-            | {"copy_group": copy_group, "family": family}
-        )
-    connection.execute(insert(analyses).on_conflict_do_nothing(), rows)
-    return find(connection, list(fresh), reader, manifest.version)
+    shared["fingerprint"] = manifest.encoders.fingerprint
+
+    hold(connection, Lock.GROUPING)
+    with metrics.STEP_SECONDS.labels("locked").time():
+        # Bytes that were seen under another bundle or reader stay in their group, even a split one.
+        earlier = {sha: Place(*own) for sha, *own in sql(connection, _PLACES, shas=list(fresh))}
+        places = placing.finish(earlier)
+        stored = find(connection, list(earlier), reader, manifest.version) if earlier else {}
+        lacking = [sha for sha in fresh if sha not in stored]
+        rows = [
+            vars(fresh[sha])
+            | places.get(sha, Place(None, None))._asdict()
+            | {"id": id_, "image_sha256": sha, **shared}
+            for sha, id_ in zip(lacking, new_ids(connection, analyses, len(lacking)), strict=True)
+        ]
+        copy(connection, analyses, rows)
+    names = [field.name for field in fields(Analysis)]
+    return stored | {row["image_sha256"]: Analysis(*map(row.get, names)) for row in rows}

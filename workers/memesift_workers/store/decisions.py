@@ -80,7 +80,7 @@ def split(connection: Connection, id_: str) -> int:
     others = "SELECT 1 FROM analyses WHERE copy_group = :old AND image_sha256 <> :sha LIMIT 1"
     if not sql(connection, others, **values).first():
         raise UserError("Every post in its group is this very file. Decide on the post alone.")
-    new = groups.start_group(connection, groups.stored_member(seen), seen.family)
+    new = groups.start_apart(connection, seen)
     sql(
         connection,
         """WITH moved AS (UPDATE analyses SET copy_group = :new WHERE image_sha256 = :sha

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
-from sqlalchemy import Connection, Row, case, func, select
-from sqlalchemy.dialects.postgresql import insert
+from pydantic_core import to_json
+from sqlalchemy import Connection, Row, select
 
 from memesift_workers.events import as_time
 from memesift_workers.item import BankMatch, Gone, Item
@@ -30,13 +30,13 @@ _PLAIN = (
     "edition",
     "audit",
 )
-_INSERT = insert(items)
-_LAST_AUTHOR = func.coalesce(_INSERT.excluded.author_key, items.c.author_key)
-_UPSERT = _INSERT.on_conflict_do_update(
-    index_elements=[items.c.key],
-    set_={column.name: column for column in _INSERT.excluded if column.name != "key"}
-    | {"author_key": case((_INSERT.excluded.origin == "erased", None), else_=_LAST_AUTHOR)},
-)
+_REPLACED = [each.name for each in items.c if each.name not in ("key", "author_key")]
+# An author's key outlives a delete, so that erasing the author finds what is left.
+_UPSERT = f"""
+    INSERT INTO items SELECT * FROM json_populate_recordset(CAST(NULL AS items), :rows)
+    ON CONFLICT (key) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _REPLACED)},
+        author_key = CASE WHEN excluded.origin <> 'erased'
+            THEN coalesce(excluded.author_key, items.author_key) END"""
 
 
 def key_of(id_: str, origin: Origin = "stream") -> bytes:
@@ -96,7 +96,8 @@ def save(
 
 
 def write(connection: Connection, changed: Mapping[bytes, Item], origin: Origin) -> None:
-    connection.execute(_UPSERT, [_row(key, item, origin) for key, item in changed.items()])
+    rows = [_row(key, item, origin) for key, item in changed.items()]
+    sql(connection, _UPSERT, rows=to_json(rows).decode())
 
 
 def release(connection: Connection, analyses: Collection[int | None]) -> None:
@@ -114,9 +115,9 @@ def _placed(key: bytes, item: Item, origin: Origin) -> Item:
 def _row(key: bytes, item: Item, origin: Origin) -> dict[str, Any]:
     return item.finding.model_dump() | {
         **{name: getattr(item, name) for name in (*_PLAIN, "card", "urgency")},
-        "key": key,
+        "key": _as_bytea(key),
         "origin": item.gone or origin,
-        "author_key": author_key(item.finding.author),
+        "author_key": _as_bytea(author_key(item.finding.author)),
         "mark": item.mark and vars(item.mark),
         "context": item.context and item.context.model_dump(exclude_defaults=True),
         "fired": [each.model_dump(exclude_defaults=True) for each in item.fired] or None,
@@ -124,3 +125,7 @@ def _row(key: bytes, item: Item, origin: Origin) -> dict[str, Any]:
         "open_reports": list(item.open_reports),
         "created_time": as_time(item.finding.created_at),
     }
+
+
+def _as_bytea(value: bytes | None) -> str | None:
+    return f"\\x{value.hex()}" if value else None

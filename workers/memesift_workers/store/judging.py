@@ -138,7 +138,7 @@ class Judging:
             self._sizes = counts.of_groups(self._connection, self._groups)
             if names := list({each.author for each in self._findings if each.author}):
                 found = sql(self._connection, _REMOVALS, names=names, most=_MOST_REMOVALS)
-                self._removals = Counter(dict(found.tuples().all()))
+                self._removals = Counter(dict(found.all()))
         size, growth = 0, 0.0
         if group := finding.copy_group:
             size, growth = self._sizes.get(group, (0, 0))

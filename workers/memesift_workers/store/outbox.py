@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, func, select
 
+from memesift_workers.store.bulk import copy
 from memesift_workers.store.database import Lock, hold, sql
 from memesift_workers.store.tables import outbox
 from memesift_workers.topic_names import VERDICTS
@@ -28,8 +29,7 @@ def announcing(verdict: Verdict) -> Record:
 
 
 def add(connection: Connection, records: Sequence[Record]) -> None:
-    if records:
-        connection.execute(insert(outbox), [record._asdict() for record in records])
+    copy(connection, outbox, [record._asdict() for record in records])
 
 
 def drain(connection: Connection, publish: Callable[[list[Record]], None]) -> int:

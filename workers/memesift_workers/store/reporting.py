@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from memesift_models.errors import UserError
 from memesift_workers.store import items
+from memesift_workers.store.bulk import as_vector
 from memesift_workers.store.database import sql
 
 _POSTS = """
@@ -70,7 +71,7 @@ def picture_vectors(connection: Connection, analyses: Sequence[int]) -> np.ndarr
         raise UserError(
             "Those memes were seen by different picture encoders. Choose a shorter time."
         )
-    by_id = {id_: np.frombuffer(raw[4:], ">f2") for id_, _, raw in rows}
+    by_id = {id_: as_vector(raw) for id_, _, raw in rows}
     return np.array([by_id[each] for each in analyses], np.float32)
 
 

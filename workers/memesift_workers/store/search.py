@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pgvector import HalfVector
 from sqlalchemy import Connection, Row
 
 from memesift_models.manifest import Manifest
-from memesift_workers.store import groups
+from memesift_workers.store import nearby
 from memesift_workers.store.analyses import NewAnalysis
+from memesift_workers.store.bulk import as_text
 from memesift_workers.store.database import sql
 
 # Groups outlive their posts, so ask for spares.
@@ -71,7 +71,9 @@ def by_picture(
     """Its copies, then memes with words added or left out, then others on its template."""
     if seen.blank:
         return []
-    match = groups.look_up(connection, seen.member(sha, manifest), manifest, {sha: seen.preview})
+    match = nearby.match(
+        connection, seen.member(sha, manifest), manifest.thresholds, {sha: seen.preview}
+    )
     same_bytes = "SELECT copy_group, family FROM analyses WHERE image_sha256 = :sha LIMIT 1"
     copy_group, family = sql(connection, same_bytes, sha=sha).first() or (
         match.copy_group,
@@ -118,7 +120,7 @@ def _nearest(
     limit: int,
     family: int | None = None,
 ) -> Sequence[Row]:
-    values = {"vector": HalfVector(vector).to_text(), "fingerprint": manifest.encoders.fingerprint}
+    values = {"vector": as_text(vector), "fingerprint": manifest.encoders.fingerprint}
     return sql(
         connection, _NEAREST.format(among), **values, family=family, limit=limit * _SPARE
     ).all()

@@ -44,6 +44,14 @@ copy_groups = Table(
     Column("template_vector", HALFVEC()),
 )
 
+group_keys = Table(
+    "group_keys", metadata, Column("key", BigInteger), Column("copy_group", BigInteger)
+)
+
+variants = Table(
+    "variants", metadata, Column("original", BigInteger), Column("variant", BigInteger)
+)
+
 analyses = Table(
     "analyses",
     metadata,

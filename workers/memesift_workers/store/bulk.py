@@ -1,0 +1,84 @@
+"""Move many rows, and vectors, to and from Postgres with little work on either side."""
+
+import io
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+import psycopg2
+from pgvector import HalfVector
+from pgvector.sqlalchemy import HALFVEC
+from pydantic_core import to_json
+from sqlalchemy import REAL, BigInteger, Boolean, Connection, Integer, LargeBinary, Table, Text, exc
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.types import TypeEngine
+
+from memesift_workers.store.database import sql
+
+_Encoder = Callable[[Any], bytes]
+
+_ENCODERS: dict[type, _Encoder] = {
+    Text: str.encode,
+    LargeBinary: bytes,
+    Boolean: struct.Struct(">?").pack,
+    Integer: struct.Struct(">i").pack,
+    BigInteger: struct.Struct(">q").pack,
+    REAL: struct.Struct(">f").pack,
+    JSONB: lambda value: b"\1" + to_json(value),
+    HALFVEC: lambda value: HalfVector(value).to_binary(),
+}
+_ELEMENT_OIDS: dict[type, int] = {LargeBinary: 17, REAL: 700}
+_START, _END, _NULL = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff" * 2, b"\xff" * 4
+
+
+def as_text(vector: np.ndarray) -> str:
+    """For a `halfvec` in a query. pgvector's own spelling takes twenty times as long."""
+    return orjson.dumps(vector.astype(np.float16), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def as_vector(sent: bytes) -> np.ndarray:
+    """From `halfvec_send`."""
+    return np.frombuffer(sent, ">f2", offset=4).astype(np.float32)
+
+
+def new_ids(connection: Connection, table: Table, count: int) -> Sequence[int]:
+    statement = f"SELECT nextval('{table.name}_id_seq') FROM generate_series(1, :count)"
+    return sql(connection, statement, count=count).scalars().all()
+
+
+def copy(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert them, in the binary form of COPY. Keys that name no column are passed over."""
+    if not rows:
+        return
+    encoders = {each.name: _encoder(each.type) for each in table.c if each.name in rows[0]}
+    parts, width = [_START], struct.pack(">h", len(encoders))
+    for row in rows:
+        parts.append(width)
+        parts += [_field(encode, row[name]) for name, encode in encoders.items()]
+    statement = f"COPY {table.name} ({', '.join(encoders)}) FROM STDIN (FORMAT binary)"
+    try:
+        with connection.connection.cursor() as cursor:  # type: ignore[attr-defined]
+            cursor.copy_expert(statement, io.BytesIO(b"".join([*parts, _END])), 2**20)
+    except psycopg2.Error as error:  # as SQLAlchemy would, so that an outage is seen as one
+        raise exc.DBAPIError.instance(statement, None, error, psycopg2.Error) from None
+
+
+def _field(encode: _Encoder, value: Any) -> bytes:
+    if value is None:
+        return _NULL
+    content = encode(value)
+    return len(content).to_bytes(4) + content
+
+
+def _encoder(kind: TypeEngine) -> _Encoder:
+    if not isinstance(kind, ARRAY):
+        return _ENCODERS[type(kind)]
+    encode, oid = _encoder(kind.item_type), _ELEMENT_OIDS[type(kind.item_type)]
+
+    def array(values: Sequence[Any]) -> bytes:
+        heading = struct.pack(">5i", 1, 0, oid, len(values), 1)
+        return heading + b"".join([_field(encode, value) for value in values])
+
+    return array
