@@ -1,33 +1,26 @@
 """Fill a store by SQL. Vectors are real memes', perturbed; captions are recombined."""
 
 import csv
-import io
 import random
-import struct
-from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import psycopg2
+from sqlalchemy import Connection
 
-from memesift_workers.grouping.keys import filed_under
+from benchmarks.recorded import MANIFEST, recorded
+from memesift_models.analysis import name_scores
 from memesift_workers.grouping.margins import Line
 from memesift_workers.grouping.matching import Member
-from memesift_workers.grouping.wording import core_letters
+from memesift_workers.grouping.newcomers import Newcomer
+from memesift_workers.store import groups, tables
+from memesift_workers.store.bulk import copy, new_ids
+from memesift_workers.store.database import Database
 
 WAVE_SHARE = 0.1
 GROUPS_A_FAMILY = 5
 
 # Every tenth post is in the wave, which is group 1. The others have a group each.
-_FROM_GROUPS = """
-    INSERT INTO analyses (
-        image_sha256, reader, model_version, caption, unread_lines, unread, partial, labels, risk,
-        fingerprint, picture_vector, text_vector, copy_group, family
-    ) SELECT image_sha256, '', '', caption, 0, false, false, '{}', '{}', '', '[0]', '[0]', id,
-        family
-    FROM copy_groups ORDER BY id;
-
+_POSTS = """
     INSERT INTO items (
         key, origin, id, revision, decided_at, first_seen_at, analysis_id, open_reports, post_id,
         author, channel, source, status, image_sha256, caption, unread_lines, labels, risk, action,
@@ -35,14 +28,14 @@ _FROM_GROUPS = """
     ) SELECT sha256(convert_to('stream:stored-' || n, 'UTF8')), 'stream', 'stored-' || n, 1, at, at,
         analyses.id, '{}', 'post-' || n / 2, 'author-' || n %% 50000, 'channel-' || n %% 997,
         'policy', 'ok', analyses.image_sha256, analyses.caption, 0,
-        labels[1 + n %% cardinality(labels)], scores,
+        labels, scores,
         CASE WHEN flagged THEN 'review' ELSE 'allow' END,
         CASE WHEN flagged THEN jsonb_build_array(jsonb_build_object(
             'code', code, 'rule', code, 'message', 'Made up for a benchmark.'
         )) ELSE '[]' END,
         copy_group, family, '', '', jsonb_build_object('meme_risk', scores),
         CASE WHEN flagged THEN 'group-' || copy_group END, flagged::int * score
-    FROM (SELECT %(labels)s::jsonb[] AS labels) AS real_, generate_series(1, %(posts)s) AS n,
+    FROM generate_series(1, %(posts)s) AS n,
     LATERAL (SELECT CASE WHEN n %% 10 = 0 THEN 1 ELSE n - n / 10 END AS own) AS chosen,
     LATERAL (SELECT (abs(hashint4(own)) %% 1000) / 1000.0 AS score) AS drawn,
     LATERAL (
@@ -51,7 +44,7 @@ _FROM_GROUPS = """
             now() - interval '6 days' * (1 - n::float / %(posts)s) AS at,
             jsonb_build_object('hate', round(score ^ 12, 4), 'abuse', 0.1, 'harm', 0.1) AS scores
     ) AS made,
-    LATERAL (SELECT id, image_sha256, caption, copy_group, family FROM analyses
+    LATERAL (SELECT id, image_sha256, caption, labels, copy_group, family FROM analyses
         WHERE id = own) AS analyses;
 
     INSERT INTO group_counts
@@ -80,89 +73,55 @@ def perturbed(vectors: np.ndarray, cosine: float, chance: np.random.Generator) -
     return moved / np.linalg.norm(moved, axis=-1, keepdims=True)
 
 
-def fill(
-    address: str, posts: int, real: list[Member], labels: list[str], data: Path, seed: int
-) -> None:
-    """`address` is an empty, migrated database. Indexes are built afterwards, which is quicker."""
-    chance, pick = np.random.default_rng(seed), random.Random(seed)
-    groups = posts - round(posts * WAVE_SHARE)
+def fill(database: Database, posts: int, data: Path, seed: int) -> None:
+    """An empty one. It gets no previews. Indexes are built afterwards, which is quicker."""
+    with database.begin() as connection:
+        run = connection.exec_driver_sql
+        run(f"{_REFERENCES}; SET maintenance_work_mem = '1GB'; SET work_mem = '256MB'")
+        indexes = run(_INDEXES).all()
+        run("".join(f"DROP INDEX {name};" for name, _ in indexes))
+        _fill_groups(connection, posts - round(posts * WAVE_SHARE), data, seed)
+        run(_POSTS, {"posts": posts})
+        run("".join(f"{definition};" for _, definition in indexes))
+        run("RESET session_replication_role; RESET work_mem; COMMIT")
+        run("VACUUM ANALYZE")
+
+
+def _fill_groups(connection: Connection, count: int, data: Path, seed: int) -> None:
+    """Each with its one analysis. The earliest families are the largest."""
+    chance, pick, real = np.random.default_rng(seed), random.Random(seed), recorded(data).analyses
     with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
         halves = [part for row in csv.DictReader(file) for part in row["text"].split(" | ")]
-    pictures, looks = (
-        np.array([getattr(m, name) for m in real], np.float32)
-        for name in ("vector", "template_vector")
-    )
-    parents = chance.integers(len(real), size=groups // GROUPS_A_FAMILY)
-    families = perturbed(looks[parents], 0.6, chance)
-    model = real[0]
-    with psycopg2.connect(address) as connection, connection.cursor() as cursor:
-        cursor.execute(
-            f"{_REFERENCES}; SET maintenance_work_mem = '1GB'; SET work_mem = '256MB'; {_INDEXES}"
-        )
-        indexes = cursor.fetchall()
-        cursor.execute("".join(f"DROP INDEX {name};" for name, _ in indexes))
-        _copy(cursor, "families (template, vector)", ((model.template, each) for each in families))
-        for start in range(0, groups, 20_000):
-            ids = np.arange(start, min(groups, start + 20_000))
-            own = np.where(
-                ids < len(families), ids, (len(families) * chance.random(len(ids)) ** 3).astype(int)
+    fingerprint, template = MANIFEST.encoders.fingerprint, MANIFEST.template_name
+    shared = {"reader": "", "unread_lines": 0, "partial": False, "model_version": MANIFEST.version}
+    scored = [
+        dict(zip(("labels", "risk"), name_scores(MANIFEST.heads, row), strict=True))
+        | {"base_scores": row.tolist(), "base_version": MANIFEST.base_version, "text_vector": text}
+        for row, text in zip(real.scores, real.text_vectors, strict=True)
+    ]
+    parents = chance.integers(len(scored), size=count // GROUPS_A_FAMILY)
+    families = perturbed(real.template_vectors[parents], 0.6, chance)
+    copy(connection, tables.families, [{"template": template, "vector": v} for v in families])
+    for start in range(0, count, 20_000):
+        ids = np.array(new_ids(connection, tables.copy_groups, min(20_000, count - start)))
+        drawn = (len(families) * chance.random(len(ids)) ** 3).astype(int)
+        own = np.where(ids <= len(families), ids - 1, drawn)
+        pictures = perturbed(real.picture_vectors[parents[own]], 0.85, chance)
+        looks = perturbed(families[own], 0.9, chance)
+        started, rows = {}, []
+        for id_, nth, picture, look in zip(
+            ids.tolist(), own.tolist(), pictures, looks, strict=True
+        ):
+            lines = [Line(pick.choice(halves)), Line(pick.choice(halves))]
+            sha = pick.randbytes(32).hex()
+            member = Member(sha, lines, False, fingerprint, picture, template, look)
+            started[id_] = Newcomer(id_, nth + 1, member, False)
+            rows.append(
+                vars(member)
+                | shared
+                | scored[parents[nth]]
+                | {"caption": " ".join(line.text for line in lines), "picture_vector": picture}
+                | {"hashes": [pick.randbytes(32)], "copy_group": id_, "family": nth + 1}
             )
-            vectors = (
-                perturbed(pictures[parents[own]], 0.85, chance),
-                perturbed(families[own], 0.9, chance),
-            )
-            members = [
-                replace(
-                    model,
-                    image_sha256=f"{id_:064x}",
-                    vector=v,
-                    template_vector=t,
-                    lines=[Line(pick.choice(halves)), Line(pick.choice(halves))],
-                )
-                for id_, v, t in zip(ids, *vectors, strict=True)
-            ]
-            rows = list(zip((ids + 1).tolist(), (own + 1).tolist(), members, strict=True))
-            _copy(
-                cursor,
-                "copy_groups (family, image_sha256, caption, fingerprint, template, vector, "
-                "template_vector)",
-                (
-                    (
-                        f,
-                        m.image_sha256,
-                        " ".join(e.text for e in m.lines),
-                        m.fingerprint,
-                        m.template,
-                        m.vector,
-                        m.template_vector,
-                    )
-                    for _, f, m in rows
-                ),
-            )
-            _copy(
-                cursor,
-                "group_keys",
-                ((key, id_) for id_, f, m in rows for key in filed_under(core_letters(m.lines), f)),
-            )
-        cursor.execute(_FROM_GROUPS, {"posts": posts, "labels": labels})
-        cursor.execute("".join(f"{definition};" for _, definition in indexes))
-    connection.autocommit = True
-    connection.cursor().execute("VACUUM ANALYZE")
-    connection.close()
-
-
-def _copy(cursor: psycopg2.extensions.cursor, target: str, rows: Iterable[tuple]) -> None:
-    """In Postgres's binary form."""
-
-    def field(value: int | str | np.ndarray) -> bytes:
-        if isinstance(value, np.ndarray):
-            return (
-                struct.pack(">ihh", 4 + 2 * len(value), len(value), 0)
-                + value.astype(">f2").tobytes()
-            )
-        content = struct.pack(">q", value) if isinstance(value, int) else value.encode()
-        return struct.pack(">i", len(content)) + content
-
-    body = b"".join(struct.pack(">h", len(row)) + b"".join(map(field, row)) for row in rows)
-    whole = b"PGCOPY\n\xff\r\n\0" + bytes(8) + body + b"\xff\xff"
-    cursor.copy_expert(f"COPY {target} FROM STDIN (FORMAT binary)", io.BytesIO(whole))
+        groups.start(connection, started)
+        copy(connection, tables.analyses, rows)

@@ -87,9 +87,9 @@ class Replay:
         round_, row = divmod(nth, len(self._real.files))
         return era * 137 + round_, row
 
-    def _sight(self, number: int) -> Sight:
+    def _sight(self, serial: int) -> Sight:
         """Each line keeps its place and length, and takes words from somewhere in real captions."""
-        number = original_of(number)
+        number = original_of(serial)
         real, chance = self._real.sights[self._template(number)[1]], random.Random(number)
         starts = [chance.randrange(len(self._words)) for _ in real.reading.lines]
         lines = tuple(
@@ -97,7 +97,8 @@ class Replay:
             for start, line in zip(starts, real.reading.lines, strict=True)
         )
         reading = replace(real.reading, lines=lines)
-        return replace(real, caption=" ".join(lines), reading=reading, frames=[number])
+        own = {"frames": [number], "preview": real.preview + b"%d" % serial}
+        return replace(real, caption=" ".join(lines), reading=reading, **own)
 
 
 if __name__ == "__main__":

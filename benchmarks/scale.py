@@ -151,9 +151,8 @@ def main() -> None:
                 }
                 grown = {k: (v - stored[k]) // len(numbers) for k, v in sizes(database).items()}
                 print(f"{count} workers: {rate:.0f} a second; processor ms a meme: {spent}")
-                print(
-                    f"  copies that met their originals: {copies_that_met(database, everything):.1%}"
-                )
+                met = copies_that_met(database, everything)
+                print(f"  copies that met their originals: {met:.1%}")
                 print("  bytes a meme:", {k: v for k, v in grown.items() if v > 20}, flush=True)
 
 

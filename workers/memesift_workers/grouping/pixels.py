@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -19,7 +20,7 @@ _LEAST_INSIDE = 0.6
 _LEAST_LIKENESS = 0.55
 # Added to both sides' variance, so that two flat patches agree and noise is no evidence.
 _FLAT = 120
-_COARSE_SIDE = 220
+_COARSE_SIDE, _MARKS_SIDE = 220, 132
 _WINDOW = 15
 _LEAST_TELLING = 0.02
 _ALIKE_WINDOW = 0.7
@@ -31,10 +32,17 @@ class Seen(NamedTuple):
     lines: Sequence[Line]
 
 
+class _Marks(NamedTuple):
+    """Distinctive points. Finding them is most of the cost of a comparison."""
+
+    places: np.ndarray
+    looks: np.ndarray
+
+
 def say_the_same(one: Seen, other: Seen) -> bool:
     """Whether two previews, laid over each other, agree in every letter that either has."""
-    first, second = _grey(one), _grey(other)
-    onto_second = _alignment(first, second, _LEAST_MATCHES)
+    first, second = _grey(one.preview), _grey(other.preview)
+    onto_second = _alignment(_marks(first, first), _marks(second, second), _LEAST_MATCHES, 1.5)
     return (
         onto_second is not None
         and _agree(first, one.lines, second, onto_second)
@@ -44,7 +52,7 @@ def say_the_same(one: Seen, other: Seen) -> bool:
 
 def show_the_same(one: Seen, other: Seen) -> bool:
     """Whether two previews agree outside their words, as they stand or once aligned."""
-    first, second = (_reduced(_grey(each)) for each in (one, other))
+    first, second = _coarse(one.preview), _coarse(other.preview)
     bare = [_outside(each.lines, grey) for each, grey in ((one, first), (other, second))]
 
     def agree(onto_second: np.ndarray | None) -> bool:
@@ -61,15 +69,28 @@ def show_the_same(one: Seen, other: Seen) -> bool:
         return bool((likeness[telling] > _ALIKE_WINDOW).mean() >= _SAME_PICTURE)
 
     stretch = np.diag(np.divide(second.shape, first.shape)[::-1]) @ np.eye(2, 3)
-    return agree(stretch) or agree(_alignment(first, second, _LEAST_MATCHES // 3))
+    if agree(stretch):
+        return True
+    ours, theirs = _coarse_marks(one.preview), _coarse_marks(other.preview)
+    return agree(_alignment(ours, theirs, _LEAST_MATCHES // 3, 2))
 
 
-def _grey(seen: Seen) -> np.ndarray:
-    return np.asarray(Image.open(io.BytesIO(seen.preview)).convert("L"))
+def _grey(preview: bytes) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(preview)).convert("L"))
 
 
-def _reduced(grey: np.ndarray) -> np.ndarray:
-    scale = min(1, _COARSE_SIDE / np.sqrt(grey.size))
+@lru_cache(128)
+def _coarse(preview: bytes) -> np.ndarray:
+    return _reduced(_grey(preview), _COARSE_SIDE)
+
+
+@lru_cache(128)
+def _coarse_marks(preview: bytes) -> _Marks:
+    return _marks(_coarse(preview), _reduced(_coarse(preview), _MARKS_SIDE))
+
+
+def _reduced(grey: np.ndarray, side: int) -> np.ndarray:
+    scale = min(1, side / np.sqrt(grey.size))
     size = [max(2, round(side * scale)) for side in grey.shape[::-1]]
     return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
 
@@ -96,22 +117,25 @@ def _laid(other: np.ndarray, onto: np.ndarray, picture: np.ndarray) -> np.ndarra
     )
 
 
-def _alignment(first: np.ndarray, second: np.ndarray, least: int) -> np.ndarray | None:
-    if min(*first.shape, *second.shape) < 64:
+def _marks(grey: np.ndarray, searched: np.ndarray) -> _Marks:
+    """Found in `searched`, which may be a smaller copy, and placed in `grey`."""
+    if min(grey.shape) < 64:
+        return _Marks(np.empty(0), np.empty(0))
+    points, looks = cv2.SIFT.create(_POINTS).detectAndCompute(searched, None)
+    scale = np.divide(grey.shape, searched.shape)[::-1]
+    return _Marks(np.reshape([each.pt for each in points], (-1, 2)) * scale, looks)
+
+
+def _alignment(ours: _Marks, theirs: _Marks, least: int, slack: float) -> np.ndarray | None:
+    if min(len(ours.places), len(theirs.places)) < least:
         return None
-    finder = cv2.SIFT.create(_POINTS)
-    (ours, our_marks), (theirs, their_marks) = (
-        finder.detectAndCompute(p, None) for p in (first, second)
-    )
-    if min(len(ours), len(theirs)) < least:
-        return None
-    pairs = cv2.BFMatcher().knnMatch(our_marks, their_marks, k=2)
+    pairs = cv2.BFMatcher().knnMatch(ours.looks, theirs.looks, k=2)
     sure = [best for best, next_best in pairs if best.distance < 0.75 * next_best.distance]
     if len(sure) < least:
         return None
-    ends = [(ours[each.queryIdx].pt, theirs[each.trainIdx].pt) for each in sure]
-    source, target = np.array(ends, np.float32).transpose(1, 0, 2).copy()
-    matrix, fitting = cv2.estimateAffine2D(source, target, ransacReprojThreshold=1.5)
+    source = ours.places[[each.queryIdx for each in sure]]
+    target = theirs.places[[each.trainIdx for each in sure]]
+    matrix, fitting = cv2.estimateAffine2D(source, target, ransacReprojThreshold=slack)
     return matrix if matrix is not None and fitting.sum() >= least else None
 
 

@@ -1,6 +1,7 @@
 """Put a worker together and run it."""
 
 import asyncio
+import gc
 import os
 import signal
 import threading
@@ -63,6 +64,8 @@ def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None
         pipeline.run([parse(record) for record in records], "stream", slow_hosts)
         relay.wake()
 
+    gc.freeze()  # or each full collection would walk all that has been imported
+    gc.set_threshold(50_000)
     asyncio.run(_consume(brokers, settle, pulse, settings.home / "faust"))
 
 
