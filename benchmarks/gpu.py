@@ -1,4 +1,4 @@
-"""Time the handler on a GPU beside plain transformers, and check it against the CPU.
+"""Time the handlers on a GPU beside plain transformers, and check them against the CPU.
 
 It needs no downloads: the real architectures get random weights, which cost what trained ones
 do. Only the timings and the agreement mean anything; the scores are thrown away.
@@ -19,6 +19,7 @@ import transformers
 from safetensors.torch import save
 from tokenizers import BertWordPieceTokenizer
 
+from benchmarks import gpu_reader, gpu_served
 from memesift_models import wire
 from memesift_models.analysis import Subject
 from memesift_models.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, WEIGHTS_FILE, Bundle, write_bundle
@@ -57,14 +58,14 @@ def random_memes(count: int, side: int, words: list[str], seed: int) -> list[Sub
     return [Subject([frame], caption) for frame, caption in zip(frames, captions, strict=True)]
 
 
-def rate(memes: int, work: Callable[[], object]) -> int:
+def rate(memes: int, work: Callable[[], object]) -> float:
     """Memes a second: the median of 9 calls, after 2 that warm up."""
     seconds = []
     for _ in range(11):
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)
-    return round(memes / np.median(seconds[2:]))
+    return round(memes / float(np.median(seconds[2:])), 1)
 
 
 def open_handler(bundle: Bundle, device: str) -> Callable[[list[dict[str, bytes]]], list[bytes]]:
@@ -108,7 +109,7 @@ def agreement(bundle: Bundle, memes: list[Subject], answers: list[bytes]) -> dic
 
 
 @torch.inference_mode()
-def plain_rates(bundle: Bundle, memes: list[Subject], device: str, sizes: list[int]) -> list[int]:
+def plain_rates(bundle: Bundle, memes: list[Subject], device: str, sizes: list[int]) -> list[float]:
     """Both encoders through transformers in fp16, given the same bytes and captions."""
     encoders = bundle.manifest.encoders
     vision = transformers.SiglipVisionModel.from_pretrained(encoders.picture).to(device).half()
@@ -127,10 +128,29 @@ def plain_rates(bundle: Bundle, memes: list[Subject], device: str, sizes: list[i
     return [rate(size, lambda size=size: run(memes[:size])) for size in sizes]
 
 
+def time_with_ocr(
+    bundle: Bundle, handle: Callable, memes: list[Subject], device: str, seed: int
+) -> None:
+    """Of the server's share. Decoding, and drawing boxes and cutting lines, are the workers'."""
+    read, count, requests = gpu_reader.open_reader(device), len(memes), as_requests(memes)
+    bodies = gpu_reader.reading_requests(read, gpu_reader.drawn_memes(count, seed))
+    print("memes a second, OCR's handler:", rate(count, lambda: read(bodies)))
+    print("both handlers, in turn:", rate(count, lambda: (read(bodies), handle(requests))))
+    if not gpu_served.has_java():
+        print("There is no Java, so TorchServe is not timed.")
+        return
+    scoring = [(wire.MODEL_NAME, each["body"]) for each in requests]
+    both = scoring + [(wire.READER_NAME, body) for body in bodies]
+    with gpu_served.serving(bundle.folder / "home", bundle.folder, device) as send:
+        print("through TorchServe:", rate(count, lambda: send(scoring)))
+        print("through TorchServe, with OCR:", rate(count, lambda: send(both)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"])
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 32, 64, 128, 256, 512, 1024])
+    parser.add_argument("--read", type=int, default=256, help="Memes for the figures with OCR.")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     sizes, on_gpu = options.sizes, options.device == "cuda"
@@ -141,7 +161,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         bundle = random_bundle(Path(folder), words)
-        memes = random_memes(max(sizes), bundle.manifest.encoders.picture_side, words, options.seed)
+        memes = random_memes(
+            max(*sizes, options.read), bundle.manifest.encoders.picture_side, words, options.seed
+        )
         sample = memes[:300]
 
         start = time.perf_counter()
@@ -155,6 +177,8 @@ def main() -> None:
         plain = plain_rates(bundle, memes, options.device, sizes)
         print("plain", *plain, sep="\t")
         print(f"best against best: {max(ours) / max(plain):.2f}x")
+
+        time_with_ocr(bundle, handle, memes[: options.read], options.device, options.seed)
 
         if on_gpu:
             del handle

@@ -17,7 +17,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks import memes
+from benchmarks.eager import Eager
 from memesift_models.look import look
+from memesift_models.ocr.batched import BatchedNetworks
 from memesift_models.ocr.rapid import RapidReader
 
 
@@ -70,9 +72,10 @@ def _jpeg(picture: Image.Image) -> bytes:
 def main() -> None:
     parser = memes.parser(__doc__)
     parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--batched", action="store_true", help="The GPU's code, on the CPU.")
     options = parser.parse_args()
     memes.print_conditions(options)
-    reader = RapidReader()
+    reader = RapidReader(BatchedNetworks(Eager) if options.batched else None)
     real = memes.sample(options.data, memes.CAPTIONED, options.count, options.seed)
     cases = [(row["set"], row["image"].read_bytes(), row["text"]) for row in real]
     cases += drawn(options.data, options.count // 10, options.seed)

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from hypothesis import settings
 
-from tests.harness import Stack
+from tests.harness import Replica, Stack
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -22,6 +22,12 @@ def stack(tmp_path_factory):
     home = tmp_path_factory.mktemp("a home, 100% " + "long" * 4) / ("deep" * 25)
     with closing(Stack(home, image_url_hosts="127.0.0.1", audit_rate=0)) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def replica(stack, tmp_path_factory):
+    with closing(Replica(tmp_path_factory.mktemp("replica"), stack)) as serving:
+        yield serving
 
 
 @pytest.fixture

@@ -169,6 +169,27 @@ class Stack:
         self.process.wait(90)
 
 
+class Replica:
+    """Another `memesift serve` for a stack, which serves the reader too."""
+
+    def __init__(self, home, stack):
+        settings = {"reader": "served", "database_url": stack.facts["database_url"], "threads": 1}
+        self.process = subprocess.Popen(
+            [*COMMAND, "serve"],
+            env=environment(home, **settings),
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.url = self.process.stdout.readline().split()[-1]
+        threading.Thread(target=self.process.stdout.read, daemon=True).start()
+        asking = ("status", "--part", "torchserve")
+        eventually(lambda: run(home, *asking, **settings).returncode == 0, pause=1)
+
+    def close(self):
+        self.process.terminate()
+        self.process.wait(30)
+
+
 def succeed(home, *arguments, **settings):
     result = run(home, *arguments, **settings)
     assert result.returncode == 0, result.stderr

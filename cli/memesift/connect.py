@@ -52,7 +52,7 @@ def opener(settings: Settings) -> Opener:
 def local_pipeline(home: Home, pictures: int) -> Iterator[Pipeline]:
     """The readers, the models and Postgres all load at once."""
     set_up_logging()
-    settings = home.settings
+    settings = home.settings.without_servers()
     rulebook, open_analyzer = Rulebook.open(settings), opener(settings)
     # A retrained bundle has the same network, so this is seldom wasted.
     likely = settings.choice()

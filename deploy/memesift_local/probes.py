@@ -8,8 +8,10 @@ import httpx
 import psycopg2
 
 from memesift_local.home import reachable
-from memesift_models.client import TorchServeAnalyzer
+from memesift_local.torchserve import served_models
+from memesift_models.client import Endpoint
 from memesift_models.errors import Outage
+from memesift_models.wire import DESCRIBE
 from memesift_workers.settings import Settings
 
 _SECONDS = 5
@@ -25,7 +27,7 @@ def check(part: str, settings: Settings) -> bool:
         case "kafka":
             return any(_kafka(each, settings.kafka_uses_tls) for each in settings.kafka.split(","))
         case "torchserve":
-            return _torchserve(settings.torchserve_url)
+            return all(_serves(settings.torchserve_url, name) for name in served_models(settings))
         case "worker":
             return "\nmemesift_worker_ready 1" in _page(metrics_url(settings))
         case "console":
@@ -66,11 +68,11 @@ def _kafka(broker: str, tls: bool) -> bool:
         return False
 
 
-def _torchserve(url: str) -> bool:
+def _serves(url: str, model: str) -> bool:
     """Through the handler: TorchServe calls itself healthy before a model has loaded."""
     try:
-        with closing(TorchServeAnalyzer(url, _QUEUE_SECONDS)) as analyzer:
-            analyzer.describe()
+        with closing(Endpoint(url, model, _QUEUE_SECONDS)) as endpoint:
+            endpoint.post(DESCRIBE)
     except Outage:
         return False
     return True

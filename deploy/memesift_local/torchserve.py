@@ -1,4 +1,4 @@
-"""TorchServe, serving one bundle through our handler."""
+"""TorchServe, serving one bundle, and the OCR networks if they are asked for."""
 
 import json
 import os
@@ -13,10 +13,16 @@ from memesift_local.java import java_command, write_properties
 from memesift_models.runtimes.device import uses_cuda
 from memesift_models.runtimes.graphs import picture_graph, picture_of, trained_graphs
 from memesift_models.tokens import Windows
-from memesift_models.wire import MAX_REQUEST_BYTES, MODEL_NAME
+from memesift_models.wire import MAX_REQUEST_BYTES, MODEL_NAME, READER_NAME
 from memesift_workers.settings import Settings
 
 _LOG_CONFIG = Path(__file__).with_name("torchserve_log4j2.xml")
+
+
+def served_models(settings: Settings) -> dict[str, str]:
+    """Each one's handler."""
+    reader = {READER_NAME: "memesift_models.ocr.handler"} if settings.reader == "served" else {}
+    return {MODEL_NAME: "memesift.handler", **reader}
 
 
 def prepare_models(settings: Settings) -> int:
@@ -44,7 +50,9 @@ def command(home: Home) -> Command:
     shutil.rmtree(home.path / "torchserve", ignore_errors=True)
     folder = home.folder("torchserve")
     (folder / "tmp").mkdir()
-    _write_model(folder / "store" / MODEL_NAME, settings, gpus)
+    models = served_models(settings)
+    for name, handler in models.items():
+        _write_model(folder / "store" / name, handler, settings, gpus)
     write_properties(
         folder / "config.properties",
         {
@@ -59,7 +67,7 @@ def command(home: Home) -> Command:
             "disable_token_authorization": "true",
             "enable_model_api": "false",
             "allowed_urls": "none",
-            "load_models": f"{MODEL_NAME}={MODEL_NAME}",
+            "load_models": ",".join(f"{name}={name}" for name in models),
             "number_of_gpu": gpus,
             "max_request_size": MAX_REQUEST_BYTES,
             "max_response_size": MAX_REQUEST_BYTES,
@@ -82,12 +90,12 @@ def command(home: Home) -> Command:
     return Command(arguments, folder, settings.environment())
 
 
-def _write_model(folder: Path, settings: Settings, gpus: int) -> None:
+def _write_model(folder: Path, handler: str, settings: Settings, gpus: int) -> None:
     (folder / "MAR-INF").mkdir(parents=True)
     model = {
-        "modelName": MODEL_NAME,
+        "modelName": folder.name,
         "modelVersion": "1",
-        "handler": "memesift.handler",
+        "handler": handler,
         "configFile": "config.yaml",
     }
     (folder / "MAR-INF/MANIFEST.json").write_text(json.dumps({"runtime": "python", "model": model}))

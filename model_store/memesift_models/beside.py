@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image
 
 from memesift_models.adjustments import columns
 from memesift_models.analysis import Analyses, Analyzer, Subject
-from memesift_models.decode import squeeze
 from memesift_models.manifest import Manifest
 
 _PLAIN = {"fusion": None, "layers": ()}
@@ -38,17 +36,8 @@ class Beside:
         return self._manifest
 
     def analyze(self, subjects: Sequence[Subject]) -> Analyses:
-        main, other = (
-            part.analyze(_resized(subjects, part.describe().side)) for part in self._parts
-        )
+        main, other = (part.analyze(subjects) for part in self._parts)
         scores = np.hstack([main.scores[:, self._kept], other.scores])
         return replace(
             main, model_version=self._manifest.version, scores=scores, base_scores=scores
         )
-
-
-def _resized(subjects: Sequence[Subject], side: int) -> list[Subject]:
-    return [
-        Subject([squeeze(Image.fromarray(frame), side) for frame in each.frames], each.words)
-        for each in subjects
-    ]

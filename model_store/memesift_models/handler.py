@@ -1,10 +1,10 @@
 """The TorchServe handler. All the requests of a batch share one pass through the network."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from memesift_models import wire
-from memesift_models.analysis import Subject
 from memesift_models.bundle import Bundle, Choice
 from memesift_models.serving import Opener, try_out
 
@@ -34,23 +34,11 @@ class Handler:
         """A malformed request gets 422, and the others of its batch their answers."""
         analyzer = self._analyzer
         manifest = analyzer.describe()
-        answers: dict[int, bytes] = {}
-        rows: dict[int, slice] = {}
-        subjects: list[Subject] = []
-        for index, request in enumerate(requests):
-            body = request.get("body", b"")
-            if body == wire.DESCRIBE:
-                answers[index] = manifest.model_dump_json().encode()
-                continue
-            try:
-                own = wire.unpack_subjects(body, manifest.side)
-            except ValueError as error:
-                context.set_response_status(422, "Unprocessable request", index)
-                answers[index] = str(error).encode()
-                continue
-            rows[index] = slice(len(subjects), len(subjects) + len(own))
-            subjects += own
-        if subjects:
-            analyses = analyzer.analyze(subjects)
-            answers |= {index: wire.pack_analyses(analyses, own) for index, own in rows.items()}
-        return [answers[index] for index in range(len(requests))]
+        unpack = partial(wire.unpack_subjects, side=manifest.side)
+        asked, answers = wire.read_requests(requests, context, unpack)
+        if asked:
+            analyses, start = analyzer.analyze([each for own in asked.values() for each in own]), 0
+            for index, own in asked.items():
+                answers[index] = wire.pack_analyses(analyses, slice(start, start + len(own)))
+                start += len(own)
+        return [answers.get(n) or manifest.model_dump_json().encode() for n in range(len(requests))]

@@ -1,16 +1,38 @@
-"""The bytes between TorchServe's client and our handler: a line of JSON, then raw arrays."""
+"""The bytes between TorchServe's client and our handlers: a line of JSON, then raw arrays."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from memesift_models.analysis import Analyses, Subject
 
-MODEL_NAME = "memesift"
-# The request that the handler answers with its manifest.
+MODEL_NAME, READER_NAME = "memesift", "memesift-ocr"
+# The request that a handler answers once it has loaded: the models' with its manifest.
 DESCRIBE = b"describe"
 MAX_REQUEST_BYTES = 64 * 2**20
+
+Asked = TypeVar("Asked")
+
+
+def read_requests(
+    requests: Sequence[dict[str, bytes]], context: Any, unpack: Callable[[bytes], Asked]
+) -> tuple[dict[int, Asked], dict[int, bytes]]:
+    """What a batch asks, by position, and the answers to its malformed requests, which get 422.
+
+    `DESCRIBE` is in neither.
+    """
+    asked, refusals = {}, {}
+    for index, request in enumerate(requests):
+        try:
+            if (body := request.get("body", b"")) != DESCRIBE:
+                asked[index] = unpack(body)
+        except ValueError as error:
+            context.set_response_status(422, "Unprocessable request", index)
+            refusals[index] = str(error).encode()
+    return asked, refusals
 
 
 def pack_subjects(subjects: Sequence[Subject]) -> bytes:
@@ -52,6 +74,23 @@ def unpack_analyses(body: bytes) -> Analyses:
     ends = np.cumsum(header["widths"])
     table = np.frombuffer(rest, "<f4").reshape(-1, ends[-1])
     return Analyses(header["version"], *np.hsplit(table, ends[:-1]))
+
+
+def pack_arrays(task: str, arrays: Sequence[np.ndarray]) -> bytes:
+    """One or more, of one type."""
+    shapes = [each.shape for each in arrays]
+    return _pack({"task": task, "type": arrays[0].dtype.str, "shapes": shapes}, arrays)
+
+
+def unpack_arrays(body: bytes) -> tuple[str, list[np.ndarray]]:
+    """Raises `ValueError`."""
+    try:
+        header, rest = _unpack(body)
+        ends = np.cumsum([math.prod(shape) for shape in header["shapes"]])
+        parts = np.split(np.frombuffer(rest, header["type"]), ends[:-1])
+        return header["task"], [p.reshape(s) for p, s in zip(parts, header["shapes"], strict=True)]
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"the header is malformed: {error!r}") from error
 
 
 def _pack(header: dict, arrays: Sequence[np.ndarray]) -> bytes:

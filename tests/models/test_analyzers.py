@@ -21,6 +21,7 @@ from memesift_models.decode import squeeze
 from memesift_models.errors import UserError
 from memesift_models.manifest import TEMPLATE_WIDTH
 from memesift_models.network.network import Network
+from memesift_models.runtimes.cuda import Squeeze
 from memesift_models.runtimes.device import open_runtime
 from memesift_models.runtimes.fuse import fuse
 from memesift_models.runtimes.hardware import fastest_precision
@@ -120,6 +121,12 @@ def test_the_tower_fused_for_a_gpu_computes_the_same():
     tower, frames = Network.trained(BUNDLE).picture, torch.from_numpy(np.stack([CAT, ROBOT]))
     plain = tower(frames)
     assert torch.cosine_similarity(fuse(tower)(frames), plain).min() > 0.9995
+
+
+def test_a_gpu_squeezes_another_bundles_frames_as_a_cpu_does():
+    larger = samples.meme(samples.cat, "HI").resize((224, 224))
+    squeezed = Squeeze(SIDE)(torch.tensor(np.asarray(larger))[None])[0].numpy()
+    assert np.abs(squeezed - squeeze(larger, SIDE)).max() < 1.1
 
 
 def test_a_damaged_bundle_is_refused(tmp_path):

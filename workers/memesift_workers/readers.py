@@ -25,9 +25,12 @@ class Readers:
     """Starts loading at once, in the background."""
 
     def __init__(self, settings: Settings) -> None:
-        engine = f"rapidocr-{version('rapidocr')}" if settings.reader == "rapidocr" else "google"
+        engine = "google" if settings.reader == "google" else f"rapidocr-{version('rapidocr')}"
         self.name = f"{engine}/{_REVISION}"
-        self._choice = (settings.reader, settings.google_endpoint)
+        self._choice = (
+            settings.reader,
+            settings.torchserve_url if settings.reader == "served" else settings.google_endpoint,
+        )
         self._count = settings.threads
         self._restarting = threading.Lock()
         self._start()
@@ -119,15 +122,16 @@ def _look(choice: tuple[str, str], data: bytes, side: int) -> Sight:
 
 
 @cache
-def _reader(kind: str, google_endpoint: str) -> Reader:
+def _reader(kind: str, address: str) -> Reader:
     if kind == "none":
         return NoReader()
-    if kind == "rapidocr":
+    if kind != "google":
         from memesift_models.ocr.rapid import RapidReader
+        from memesift_models.ocr.served import ServedNetworks
 
-        return RapidReader()
+        return RapidReader(ServedNetworks.at(address) if kind == "served" else None)
     try:
         from memesift_models.ocr.google import GoogleReader
     except ImportError:
         raise UserError("The google reader needs memesift's `google` extra installed.") from None
-    return GoogleReader(google_endpoint)
+    return GoogleReader(address)

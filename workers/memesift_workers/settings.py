@@ -51,8 +51,9 @@ class Settings(BaseSettings):
     bundle_alone: bool = Field(
         False, description="Serve a bundle that lacks risks without the default one beside it."
     )
-    reader: Literal["rapidocr", "google"] = Field(
-        "rapidocr", description="`rapidocr` (default), or `google` for Google Cloud Vision."
+    reader: Literal["rapidocr", "served", "google"] = Field(
+        "rapidocr",
+        description="`rapidocr` (default), `served` for the same on TorchServe, or `google`.",
     )
     google_endpoint: str = Field(
         "https://vision.googleapis.com",
@@ -142,6 +143,10 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute_if_given(cls, path: str) -> str:
         return path and str(Path(path).expanduser().resolve())
+
+    def without_servers(self) -> "Settings":
+        """For a command that runs the models itself."""
+        return self.model_copy(update={"reader": self.reader.replace("served", "rapidocr")})
 
     def choice(self) -> Choice:
         """What judges until the store says otherwise. Raises `UserError` for a damaged bundle."""

@@ -9,10 +9,12 @@ from platformdirs import user_cache_path
 from memesift.connect import opened, opener, this_home
 from memesift_local import probes, status
 from memesift_local.home import SERVERS, Home
-from memesift_models.client import TorchServeAnalyzer
+from memesift_local.torchserve import served_models
+from memesift_models.client import Endpoint, TorchServeAnalyzer
 from memesift_models.errors import Outage, UserError
 from memesift_models.runtimes.device import has_gpu_driver, uses_cuda
 from memesift_models.serving import try_out
+from memesift_models.wire import DESCRIBE
 from memesift_workers.policy.files import load_policy
 from memesift_workers.store.database import schema_versions, sql
 from memesift_workers.stream.topics import MAX_MESSAGE_BYTES, Brokers
@@ -111,6 +113,8 @@ def _models(home: Home) -> str:
         analyzer, where = opener(settings)(settings.choice()), "here"
     else:
         analyzer, where = TorchServeAnalyzer(settings.torchserve_url, 30), "through TorchServe"
+        for name in served_models(settings):
+            Endpoint(settings.torchserve_url, name, 30).post(DESCRIBE)
     try_out(analyzer)
     return f"{analyzer.describe().version} answers {where}."
 

@@ -1,19 +1,14 @@
 """Find lines of text with RapidOCR's detector."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import rapidocr
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
-from memesift_models.runtimes.session import open_session
+from memesift_models.ocr.networks import STEP, TILE, Networks
 
-MODELS = Path(rapidocr.__file__).parent / "models"
-
-_TILE, _OVERLAP = 1024, 128
-_STEP = 32
+_OVERLAP = 128
 _TRACE_CHANCE, _TRACE_PIXELS = 0.15, 4
 
 
@@ -25,20 +20,21 @@ class Detection(NamedTuple):
 
 
 class Detector:
-    def __init__(self) -> None:
-        self._session = open_session(MODELS / "PP-OCRv6_det_small.onnx", "fp32")
+    def __init__(self, networks: Networks) -> None:
+        self._networks = networks
         self._boxes = DBPostProcess(
             thresh=0.3, box_thresh=0.4, max_candidates=20_000, unclip_ratio=1.8, use_dilation=True
         )
 
     def __call__(self, pixels: np.ndarray, scale: float) -> Detection:
-        height, width = (max(1, round(side * scale / _STEP)) * _STEP for side in pixels.shape[:2])
+        height, width = (max(1, round(side * scale / STEP)) * STEP for side in pixels.shape[:2])
         scaled = resize(pixels, width, height)
         # Tiles bound the memory. Their maps are joined before boxes are drawn, so no line is cut.
         text_map = np.empty((height, width), np.float32)
         for rows, skip_y in _tiles(height):
-            for columns, skip_x in _tiles(width):
-                tile_map = self._session(as_input(scaled[rows, columns]))[0][0, 0]
+            across = _tiles(width)
+            maps = self._networks.find([scaled[rows, columns] for columns, _ in across])
+            for (columns, skip_x), tile_map in zip(across, maps, strict=True):
                 text_map[rows, columns][skip_y:, skip_x:] = tile_map[skip_y:, skip_x:]
         boxes, _ = self._boxes(text_map[None, None], pixels.shape[:2])
         boxes = boxes.reshape(-1, 4, 2).astype(np.float32)
@@ -56,12 +52,7 @@ def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(pixels, (width, height), interpolation=method)
 
 
-def as_input(pixels: np.ndarray) -> np.ndarray:
-    """RGB bytes as both of RapidOCR's models take them: BGR planes from -1 to 1."""
-    return cv2.dnn.blobFromImage(pixels, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
-
-
 def _tiles(length: int) -> list[tuple[slice, int]]:
     """Overlapping spans, each with how much of its start the one before saw better."""
-    starts = range(0, max(1, length - _OVERLAP), _TILE - _OVERLAP)
-    return [(slice(start, start + _TILE), _OVERLAP // 2 if start else 0) for start in starts]
+    starts = range(0, max(1, length - _OVERLAP), TILE - _OVERLAP)
+    return [(slice(start, start + TILE), _OVERLAP // 2 if start else 0) for start in starts]

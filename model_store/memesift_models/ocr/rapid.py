@@ -1,4 +1,4 @@
-"""Read on this machine, with the PP-OCRv6 models that RapidOCR ships."""
+"""Read with the PP-OCRv6 models that RapidOCR ships."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from rapidocr.utils.process_img import get_rotate_crop_image
 
 from memesift_models.ocr.detect import Detector
 from memesift_models.ocr.lines import Line, much_is_illegible
+from memesift_models.ocr.networks import CpuNetworks, Networks
 from memesift_models.ocr.order import reading_order
 from memesift_models.ocr.reader import Reading
 from memesift_models.ocr.recognise import Recogniser
@@ -23,28 +24,30 @@ _SMALL_LINE = 14
 _SURE = 0.93
 _ZOOM = 2
 _MARGIN = 16
+_AT_ONCE = 32
+
+Boxes = np.ndarray | list[np.ndarray]
 
 
 class RapidReader:
-    """Works on one core. Lines are found at a low resolution and read at the full one.
+    """Lines are found at a low resolution and read at the full one.
 
     Small print runs together at that resolution, so the bands that hold small or doubtful lines
     get a closer look, and keep whichever reading makes out more.
-
-    It runs in fp32 on every processor, so all read alike. bf16 is a sixth faster, but its runtime
-    keeps kernels for each shape of input, which come to a gigabyte.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, networks: Networks | None = None) -> None:
+        """By default the networks run here, on one core."""
+        networks = networks or CpuNetworks()
         cv2.setNumThreads(0)
-        self._detect = Detector()
-        self._recognise = Recogniser()
+        self._detect = Detector(networks)
+        self._recognise = Recogniser(networks)
 
     def read(self, frame: Image.Image) -> Reading:
         pixels = np.asarray(frame)
         scale = min(1, max(_LEAST_SCALE, math.sqrt(_AREA / (frame.width * frame.height))))
         boxes, traces = self._detect(pixels, scale)
-        lines = [self._read_line(pixels, box) for box in boxes[:MAX_LINES]]
+        lines = self._read_lines(pixels, boxes[:MAX_LINES])
         doubtful = [(line.top, line.bottom) for line in lines if _needs_closer_look(line, scale)]
         if scale < _FULL_DETAIL:
             doubtful += [(row, row) for row in traces]
@@ -69,20 +72,27 @@ class RapidReader:
         settled = [line for line in near if line not in old]
         boxes = self._detect(pixels[top:bottom], scale * _ZOOM).boxes
         boxes += np.array([0, top], np.float32)
-        new = [self._read_line(pixels, b) for b in boxes[:MAX_LINES] if not _overlaps(b, settled)]
+        new = self._read_lines(pixels, [b for b in boxes[:MAX_LINES] if not _overlaps(b, settled)])
         if _letters_read(new) <= _letters_read(old):
             return lines
         new = [line for line in new if line.is_text or _overlaps(line.box, old)]
         return [line for line in lines if line not in old] + new
 
-    def _read_line(self, pixels: np.ndarray, box: np.ndarray) -> Line:
+    def _read_lines(self, pixels: np.ndarray, boxes: Boxes) -> list[Line]:
+        lots = (boxes[start : start + _AT_ONCE] for start in range(0, len(boxes), _AT_ONCE))
+        return [line for lot in lots for line in self._read_lot(pixels, lot)]
+
+    def _read_lot(self, pixels: np.ndarray, boxes: Boxes) -> list[Line]:
         """Text may be upside down, or run up the side where it was taken to run down."""
-        crop = get_rotate_crop_image(pixels, box)
-        line = Line(box, *self._recognise(crop))
-        if not _reads_poorly(line):
-            return line
-        turned = Line(box, *self._recognise(cv2.rotate(crop, cv2.ROTATE_180)))
-        return line if _reads_poorly(turned) or len(turned.text) < len(line.text) else turned
+        crops = [get_rotate_crop_image(pixels, box) for box in boxes]
+        lines = [Line(box, *read) for box, read in zip(boxes, self._recognise(crops), strict=True)]
+        poor = [index for index, line in enumerate(lines) if _reads_poorly(line)]
+        again = self._recognise([cv2.rotate(crops[index], cv2.ROTATE_180) for index in poor])
+        for index, read in zip(poor, again, strict=True):
+            turned = Line(boxes[index], *read)
+            if not _reads_poorly(turned) and len(turned.text) >= len(lines[index].text):
+                lines[index] = turned
+        return lines
 
 
 def _is_doubtful(line: Line, scale: float) -> bool:

@@ -6,8 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from memesift_models.bundle import Bundle
+from memesift_models.decode import squeeze
 from memesift_models.manifest import PictureEncoder
 from memesift_models.runtimes.graphs import picture_graph, picture_of, trained_graphs
 from memesift_models.runtimes.hardware import Precision
@@ -24,12 +26,18 @@ class CpuPictures:
     ) -> None:
         graph, self._width = picture_graph(spec, weights, precision)
         self._picture = open_session(graph, precision, threads)
+        self._side = spec.picture_side
         self._threads = ThreadPoolExecutor(threads)
 
     def start_pictures(self, frames: Sequence[np.ndarray]) -> Pending:
         if not len(frames):
             return lambda: np.empty((0, self._width), np.float32)
-        return _gather([self._threads.submit(self._picture, frame[None]) for frame in frames])
+        return _gather([self._threads.submit(self._encode, frame) for frame in frames])
+
+    def _encode(self, frame: np.ndarray) -> list[np.ndarray]:
+        if len(frame) != self._side:
+            frame = squeeze(Image.fromarray(frame), self._side)
+        return self._picture(frame[None])
 
 
 class CpuRuntime(CpuPictures):

@@ -89,7 +89,7 @@ def add(
         places = placing.finish(earlier)
         stored = find(connection, list(earlier), reader, manifest.version) if earlier else {}
         lacking = [sha for sha in fresh if sha not in stored]
-        rows = [
+        rows: list[dict[str, Any]] = [
             vars(fresh[sha])
             | places.get(sha, Place(None, None))._asdict()
             | {"id": id_, "image_sha256": sha, **shared}
@@ -97,4 +97,4 @@ def add(
         ]
         copy(connection, analyses, rows)
     names = [field.name for field in fields(Analysis)]
-    return stored | {row["image_sha256"]: Analysis(*map(row.get, names)) for row in rows}
+    return stored | {row["image_sha256"]: Analysis(*(row[n] for n in names)) for row in rows}

@@ -98,8 +98,9 @@ class Placing:
         stored = {id_ for id_ in named if id_ < _UNWRITTEN}
         if not groups.all_exist(self._connection, stored, {e.family for e in found if e.family}):
             return True
-        joining = {own.copy_group: self._members[sha] for sha, own in (plan.matches | kept).items()}
-        return groups.adopt(self._connection, {id_: each for id_, each in joining.items() if id_})
+        joined: Mapping[str, Match | Place] = {**plan.matches, **kept}
+        joining = {e.copy_group: self._members[sha] for sha, e in joined.items() if e.copy_group}
+        return groups.adopt(self._connection, joining)
 
     def _write(self, plan: _Plan) -> dict[str, Place]:
         drawn = new_ids(self._connection, copy_groups, len(plan.started))

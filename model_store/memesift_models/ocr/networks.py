@@ -1,0 +1,62 @@
+"""RapidOCR's two networks: what they promise, and how a CPU runs them."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import numpy as np
+import rapidocr
+
+from memesift_models.runtimes.session import open_session
+
+DETECTOR = Path(rapidocr.__file__).parent / "models/PP-OCRv6_det_small.onnx"
+RECOGNISER = DETECTOR.with_name("PP-OCRv6_rec_small.onnx")
+
+STEP = 32
+TILE = 1_024
+LINE_HEIGHT, MAX_LINE_WIDTH = 48, 6_400
+
+
+class Networks(Protocol):
+    """Both take RGB bytes, and block. Those behind a server raise `Outage`."""
+
+    def find(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Each pixel's chance of being text. Sides are multiples of `STEP`, up to `TILE`."""
+
+    def spell(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """For every 8 columns: the likeliest character's number, its chance, and a space's.
+
+        A line is `LINE_HEIGHT` high, and a multiple of `STEP` wide, up to `MAX_LINE_WIDTH`.
+        """
+
+
+class CpuNetworks:
+    """One tile or line to a thread, in fp32 on every processor, so that all read alike.
+
+    bf16 is a sixth faster, but its runtime keeps kernels for each shape of input, which come to a
+    gigabyte.
+    """
+
+    def __init__(self, threads: int = 1) -> None:
+        self._detector = open_session(DETECTOR, "fp32")
+        self._recogniser = open_session(RECOGNISER, "fp32")
+        self._map: Callable = ThreadPoolExecutor(threads).map if threads > 1 else map
+
+    def find(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return list(self._map(lambda tile: self._detector(_as_input(tile))[0][0, 0], tiles))
+
+    def spell(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return list(self._map(self._spell, lines))
+
+    def _spell(self, line: np.ndarray) -> np.ndarray:
+        [[chances]] = self._recogniser(_as_input(line))
+        best = chances.argmax(1)
+        parts = [best, chances[np.arange(len(best)), best], chances[:, -1]]
+        return np.stack(parts, 1).astype(np.float32)
+
+
+def _as_input(pixels: np.ndarray) -> np.ndarray:
+    """BGR planes from -1 to 1."""
+    return cv2.dnn.blobFromImage(pixels, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)

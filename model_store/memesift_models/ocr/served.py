@@ -1,0 +1,34 @@
+"""Run the OCR networks through TorchServe."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memesift_models import wire
+from memesift_models.client import Endpoint
+
+# Below the time that a picture may take, so that a slow server is an outage and not a rejection.
+_SECONDS = 15
+_REQUEST_BYTES = 8 * 2**20
+
+
+class ServedNetworks:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+
+    @classmethod
+    def at(cls, url: str) -> "ServedNetworks":
+        return cls(Endpoint(url, wire.READER_NAME, _SECONDS))
+
+    def find(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return self._ask("find", tiles)
+
+    def spell(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return self._ask("spell", lines)
+
+    def _ask(self, task: str, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        portions: dict[int, list[np.ndarray]] = {}
+        for array, end in zip(arrays, np.cumsum([each.size for each in arrays]), strict=True):
+            portions.setdefault(end // _REQUEST_BYTES, []).append(array)
+        answers = (self._endpoint.post(wire.pack_arrays(task, own)) for own in portions.values())
+        return [each for answer in answers for each in wire.unpack_arrays(answer)[1]]

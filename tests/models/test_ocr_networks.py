@@ -1,0 +1,94 @@
+"""One contract for the OCR networks: on a CPU, as a GPU runs them, and behind TorchServe."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+
+import httpx
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.eager import Eager
+from memesift import samples
+from memesift_models import wire
+from memesift_models.errors import Outage
+from memesift_models.ocr.batched import BatchedNetworks
+from memesift_models.ocr.networks import DETECTOR, RECOGNISER, CpuNetworks
+from memesift_models.ocr.rapid import RapidReader
+from memesift_models.ocr.served import ServedNetworks
+from memesift_models.runtimes.graphed import Graphed
+from memesift_models.runtimes.onnx_module import OnnxModule
+from memesift_models.runtimes.session import open_session
+from memesift_workers.readers import Readers
+from memesift_workers.settings import Settings
+from tests.pictures import meme, note
+
+no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+LINES = [
+    np.asarray(note(words, (width, 48), at=(8, 4)))
+    for words, width in (("one line", 160), ("and a longer one", 320), ("or not", 160))
+]
+
+
+@pytest.fixture(
+    scope="module", params=["cpu", "batched", "served", pytest.param("cuda", marks=no_gpu)]
+)
+def networks(request):
+    if request.param == "served":
+        return ServedNetworks.at(request.getfixturevalue("replica").url)
+    if request.param == "cpu":
+        return CpuNetworks(2)
+    # Only some processors have bf16, and the rest take minutes to imitate it.
+    return BatchedNetworks(
+        Graphed if request.param == "cuda" else partial(Eager, kind=torch.float32)
+    )
+
+
+def test_they_read_a_meme_a_wide_page_and_a_turned_line(networks):
+    read = RapidReader(networks).read
+    assert read(samples.meme(samples.cat, "TOP WORDS", "AND MORE")).lines == (
+        "TOP WORDS",
+        "AND MORE",
+    )
+    assert read(note("across two tiles", (1_500, 90), at=(850, 20))).lines == ("across two tiles",)
+    assert read(note("standing on its head").rotate(180)).lines == ("standing on its head",)
+
+
+def test_a_result_does_not_depend_on_its_batch(networks):
+    tiles = [np.vstack([line, line]) for line in LINES]
+    for run, arrays in ((networks.spell, LINES), (networks.find, tiles)):
+        assert run([]) == []
+        for together, array in zip(run(arrays), arrays, strict=True):
+            assert np.allclose(together, run([array])[0], atol=0.05)
+
+
+@pytest.mark.parametrize(("graph", "height"), [(DETECTOR, 64), (RECOGNISER, 48)])
+def test_pytorch_runs_a_graph_as_onnx_runtime_does_and_never_waits_for_its_device(graph, height):
+    planes = np.stack([np.resize(LINES[n], (height, 160, 3)) for n in (0, 2)]).transpose(0, 3, 1, 2)
+    given = np.ascontiguousarray(planes / 127.5 - 1, np.float32)
+    [expected], module = open_session(graph, "fp32")(given), OnnxModule(graph)
+    assert np.abs(module(torch.from_numpy(given)).numpy() - expected).max() < 1e-3
+    # A tensor there has no values, so reading one raises. A CUDA graph forbids it too.
+    assert module.to("meta")(torch.empty(given.shape, device="meta")).shape == expected.shape
+
+
+def test_memes_share_the_servers_batches_and_a_malformed_request_fails_alone(replica):
+    good = [wire.pack_arrays("spell", [line]) for line in LINES]
+    bad = [b"junk", good[0][:-1], wire.pack_arrays("find", LINES), wire.pack_arrays("sing", LINES)]
+    url, headers = (
+        f"{replica.url}/predictions/{wire.READER_NAME}",
+        {"Content-Type": "application/octet-stream"},
+    )
+    with httpx.Client(headers=headers, trust_env=False) as http, ThreadPoolExecutor(21) as threads:
+        answers = list(threads.map(lambda body: http.post(url, content=body), (good + bad) * 3))
+    assert [answer.status_code for answer in answers] == ([200] * 3 + [422] * 4) * 3
+    expected = CpuNetworks().spell(LINES) * 3
+    for answer, steps in zip(filter(lambda a: a.is_success, answers), expected, strict=True):
+        assert np.allclose(wire.unpack_arrays(answer.content)[1][0], steps)
+
+
+def test_a_server_without_the_reader_is_an_outage_that_names_the_cure(stack):
+    settings = Settings(reader="served", torchserve_url=stack.facts["torchserve_url"], threads=1)
+    with closing(Readers(settings)) as readers, pytest.raises(Outage, match="MEMESIFT_READER"):
+        list(readers.look_at({"one": meme("ONE")}, 64))

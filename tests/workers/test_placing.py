@@ -1,0 +1,87 @@
+"""A batch drafts its places without the lock. What happens meanwhile must still count."""
+
+import random
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from memesift_models.errors import Outage
+from memesift_models.manifest import TEMPLATE_WIDTH, Thresholds
+from memesift_workers.grouping.margins import Line
+from memesift_workers.grouping.matching import Member
+from memesift_workers.store import bulk, groups, tables
+from memesift_workers.store.database import Database, Lock, hold, sql
+from memesift_workers.store.placing import Placing
+
+LEAST = Thresholds(copy_group=0.8, family=0.42)
+CAPTIONS = ["", "oh no", "one does not simply walk", "one does not simply walk into the shop today"]
+
+
+def member(template, caption, file=0):
+    vector = np.eye(TEMPLATE_WIDTH)[template]
+    return Member(f"{template} {caption} {file}", [Line(caption)], False, "f", vector, "t", vector)
+
+
+def draft(connection, *members):
+    return Placing(connection, {each.image_sha256: each for each in members}, LEAST, {})
+
+
+def finish(connection, placing):
+    hold(connection, Lock.GROUPING)
+    return placing.finish({})
+
+
+def place(store, *members):
+    with store.begin() as connection:
+        return finish(connection, draft(connection, *members))
+
+
+@pytest.fixture
+def store(database):
+    with closing(Database(database)) as opened:
+        opened.migrate()
+        yield opened
+
+
+def test_groups_are_the_same_however_memes_are_batched_and_workers_overlap(store):
+    chance = random.Random(1)
+    memes = [(template, caption) for template in range(3) for caption in CAPTIONS] * 2
+    for trial in range(6):
+        members = [member(3 * trial + t, caption, n) for n, (t, caption) in enumerate(memes)]
+        chance.shuffle(members)
+        size, places = (1, 2, 3, 4, 6, 12)[trial], {}
+        for start in range(0, len(members), 2 * size):
+            with store.begin() as connection:
+                slower = draft(connection, *members[start : start + size])
+                places |= place(store, *members[start + size : start + 2 * size])
+                places |= finish(connection, slower)
+        by_meme = {(name.rpartition(" ")[0], own) for name, own in places.items()}
+        assert len(by_meme) == len(set(places.values())) == 12
+        assert len({(name.split()[0], own.family) for name, own in places.items()}) == 3
+    with store.begin() as connection:
+        counts = [
+            sql(connection, f"SELECT count(*) FROM {t}").scalar() for t in ("families", "variants")
+        ]
+        links = "SELECT DISTINCT caption FROM variants JOIN copy_groups ON id = variant"
+        assert counts[0] == 18 and counts[1] >= 18
+        assert CAPTIONS[3] in sql(connection, links).scalars().all()
+
+
+def test_a_group_that_is_swept_away_meanwhile_is_started_afresh(store):
+    [gone] = place(store, member(0, "oh no")).values()
+    with store.begin() as connection:
+        placing = draft(connection, member(0, "oh no", 1), member(0, "another joke entirely"))
+        with store.begin() as other:
+            groups.pass_on(other, gone.copy_group)
+        copy, joke = finish(connection, placing).values()
+    assert copy.copy_group > gone.copy_group and copy.family == joke.family != gone.family
+
+
+def test_a_server_that_goes_away_during_a_copy_is_an_outage(store):
+    with pytest.raises(Outage), store.begin() as connection:
+        own = sql(connection, "SELECT pg_backend_pid()").scalar()
+        with store.begin() as other:
+            sql(other, "SELECT pg_terminate_backend(:pid, 5000)", pid=own)
+        bulk.copy(connection, tables.group_keys, [{"key": 1, "copy_group": 1}])
+    assert place(store, member(0, "oh no"))
