@@ -24,7 +24,8 @@ _POSTS = """
     INSERT INTO items (
         key, origin, id, revision, decided_at, first_seen_at, analysis_id, open_reports, post_id,
         author, channel, source, status, image_sha256, caption, unread_lines, labels, risk, action,
-        reasons, copy_group, family, model_version, policy_version, context, card, urgency
+        reasons, copy_group, family, model_version, policy_version, context, card, urgency,
+        author_key
     ) SELECT sha256(convert_to('stream:stored-' || n, 'UTF8')), 'stream', 'stored-' || n, 1, at, at,
         analyses.id, '{}', 'post-' || n / 2, 'author-' || n %% 50000, 'channel-' || n %% 997,
         'policy', 'ok', analyses.image_sha256, analyses.caption, 0,
@@ -34,7 +35,8 @@ _POSTS = """
             'code', code, 'rule', code, 'message', 'Made up for a benchmark.'
         )) ELSE '[]' END,
         copy_group, family, '', '', jsonb_build_object('meme_risk', scores),
-        CASE WHEN flagged THEN 'group-' || copy_group END, flagged::int * score
+        CASE WHEN flagged THEN 'group-' || copy_group END, flagged::int * score,
+        sha256(convert_to('author-' || n %% 50000, 'UTF8'))
     FROM generate_series(1, %(posts)s) AS n,
     LATERAL (SELECT CASE WHEN n %% 10 = 0 THEN 1 ELSE n - n / 10 END AS own) AS chosen,
     LATERAL (SELECT (abs(hashint4(own)) %% 1000) / 1000.0 AS score) AS drawn,

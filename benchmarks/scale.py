@@ -102,6 +102,11 @@ def sizes(database: Database) -> dict[str, int]:
         return dict(sql(connection, _SIZES).all())
 
 
+def pruned(database: Database) -> int:
+    with database.begin() as connection:
+        return sql(connection, "SELECT count(*) FROM items WHERE origin = 'pruned'").scalar_one()
+
+
 def copies_that_met(database: Database, numbers: range) -> float:
     with database.begin() as connection:
         stored = "SELECT id, copy_group FROM memes WHERE id = ANY(:ids) AND status = 'ok'"
@@ -142,7 +147,7 @@ def main() -> None:
                 with backlog(brokers, replay, everything[: -len(numbers)]):
                     pass
                 with backlog(brokers, replay, numbers):
-                    stored, start = sizes(database), time.perf_counter()
+                    gone, stored, start = pruned(database), sizes(database), time.perf_counter()
                     before = {name: processor_seconds(own) for name, own in parts.items()}
                 rate = len(numbers) / (time.perf_counter() - start)
                 spent = {
@@ -151,6 +156,8 @@ def main() -> None:
                 }
                 grown = {k: (v - stored[k]) // len(numbers) for k, v in sizes(database).items()}
                 print(f"{count} workers: {rate:.0f} a second; processor ms a meme: {spent}")
+                if gone := pruned(database) - gone:
+                    print(f"  posts pruned meanwhile: {gone / len(numbers) * rate:.0f} a second")
                 met = copies_that_met(database, everything)
                 print(f"  copies that met their originals: {met:.1%}")
                 print("  bytes a meme:", {k: v for k, v in grown.items() if v > 20}, flush=True)

@@ -41,12 +41,12 @@ class LocalAnalyzer:
         runtime = self._runtime
         wait_for_frames = runtime.start_pictures([f for each in subjects for f in each.frames])
         encoders = self._manifest.encoders
-        said = [for_encoder(subject.words, encoders) for subject in subjects]
-        windows = self._windows(said)
+        said = self._windows.ids([for_encoder(subject.words, encoders) for subject in subjects])
+        windows = list(map(self._windows.whole, said))
         whole_counts = np.array([len(each) for each in windows])
-        for subject, text, own in zip(subjects, said, windows, strict=True):
+        for subject, ids, own in zip(subjects, said, windows, strict=True):
             if not subject.frames:
-                own += self._windows.close_ups(text)
+                own += self._windows.close_ups(ids)
         wait_for_windows = runtime.start_texts([window for each in windows for window in each])
 
         has_frames = np.array([len(subject.frames) for subject in subjects])

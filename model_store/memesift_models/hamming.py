@@ -22,6 +22,16 @@ class HammingIndex:
         counts = np.concatenate([np.bincount(piece, minlength=2**16) for piece in pieces])
         self._starts = np.append(0, np.cumsum(counts))
 
+    def reached(self, packed: bytes) -> np.ndarray:
+        """Whether each of these hashes is near one of ours. The smaller side does the asking."""
+        others = np.frombuffer(packed, np.uint8).reshape(-1, BYTES)
+        if len(others) <= len(self._words):
+            return np.array([len(self.within(each.tobytes())[0]) > 0 for each in others], bool)
+        index, near = HammingIndex([packed]), np.zeros(len(others), bool)
+        for own in self._words:
+            near[index.within(own.tobytes())[0]] = True
+        return near
+
     def within(self, bits: bytes) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the hashes near `bits`, and their distances."""
         own = np.frombuffer(bits, np.uint16).astype(np.int64)

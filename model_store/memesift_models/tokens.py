@@ -29,15 +29,17 @@ class Windows:
 
     def __call__(self, texts: Sequence[str]) -> list[list[list[int]]]:
         """Each text's windows of token ids. An empty text has one."""
-        return [self._cut(ids, self._size, self._size // 4) for ids in self._ids(texts)]
+        return list(map(self.whole, self.ids(texts)))
 
-    def close_ups(self, text: str) -> list[list[int]]:
+    def whole(self, ids: list[int]) -> list[list[int]]:
+        return self._cut(ids, self._size, self._size // 4)
+
+    def close_ups(self, ids: list[int]) -> list[list[int]]:
         """Short windows of a long text, in which calm sentences cannot drown a harmful one."""
-        [ids] = self._ids([text])
         size = min(_CLOSE_UP, self._size)
         return self._cut(ids, size, size // 2) if len(ids) > 1.5 * size else []
 
-    def _ids(self, texts: Sequence[str]) -> list[list[int]]:
+    def ids(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 

@@ -36,6 +36,10 @@ def test_the_index_finds_exactly_what_a_scan_does():
     found, distances = index.within(np.packbits(bits).tobytes())
     assert found.tolist() == [n for n, each in enumerate(flips) if each.sum() <= 31]
     assert distances.tolist() == [flips[n].sum() for n in found]
+    packed = [np.packbits(bits ^ each).tobytes() for each in flips]
+    near = HammingIndex([np.packbits(bits).tobytes()]).reached(b"".join(packed))
+    assert np.flatnonzero(near).tolist() == found.tolist()
+    assert index.reached(packed[0] + np.packbits(1 - bits).tobytes()).tolist() == [True, False]
 
 
 @pytest.mark.parametrize(

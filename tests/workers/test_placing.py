@@ -73,7 +73,9 @@ def test_a_group_that_is_swept_away_meanwhile_is_started_afresh(store):
     with store.begin() as connection:
         placing = draft(connection, member(0, "oh no", 1), member(0, "another joke entirely"))
         with store.begin() as other:
-            groups.pass_on(other, gone.copy_group)
+            rows = sql(other, "SELECT * FROM copy_groups").all()
+            groups.pass_on(other, rows)
+            groups.pass_on_families(other, rows)
         copy, joke = finish(connection, placing).values()
     assert copy.copy_group > gone.copy_group and copy.family == joke.family != gone.family
 

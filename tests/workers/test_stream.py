@@ -12,7 +12,7 @@ from sqlalchemy import inspect
 from memesift import samples
 from memesift_workers.store import tables
 from memesift_workers.store.database import Database
-from tests.harness import run, scan
+from tests.harness import Stack, run, scan
 from tests.pictures import DATA, b64, encode, meme, needs_data
 
 
@@ -161,20 +161,24 @@ def test_send_takes_files_and_addresses(stack, web, tmp_path):
     assert "404" in stack.verdicts.last(f"{web.url}/gone.png")["error"]["message"]
 
 
-def test_an_aborted_transaction_is_not_acted_on_and_offsets_move_past_it(stack):
-    options = {"bootstrap_servers": stack.facts["kafka"], "transactional_id": "tests"}
-    with closing(KafkaProducer(**options)) as producer:
-        producer.init_transactions()
-        report = json.dumps({"event": "report"}).encode()
-        for value, keep in ((meme("COMMITTED"), True), (None, False), (report, True)):
-            producer.begin_transaction()
-            producer.send("memes.incoming", value, b"transaction").get()
-            producer.commit_transaction() if keep else producer.abort_transaction()
-    verdict = stack.verdicts.last("transaction", 2)
-    assert (verdict["caption"], verdict["action"]) == ("COMMITTED", "review")
-    stack.send("transaction", None)
-    stack.verdicts.last("transaction", 3)
-    stack.wait_until_committed()
+def test_an_aborted_transaction_is_not_acted_on_and_offsets_move_past_every_marker(
+    stack, database, tmp_path
+):
+    """On a Kafka of its own, since the gap after offset 0 is a case apart."""
+    shared = {"database_url": database, "torchserve_url": stack.facts["torchserve_url"]}
+    with closing(Stack(tmp_path, **shared)) as fresh:
+        options = {"bootstrap_servers": fresh.facts["kafka"], "transactional_id": "tests"}
+        with closing(KafkaProducer(**options, retry_backoff_ms=5)) as producer:
+            producer.init_transactions()
+            reports = [(json.dumps({"event": "report"}).encode(), True)] * 200
+            for value, keep in ((meme("COMMITTED"), True), (None, False), *reports):
+                producer.begin_transaction()
+                producer.send("memes.incoming", value, b"transaction").get()
+                producer.commit_transaction() if keep else producer.abort_transaction()
+        verdict = fresh.verdicts.last("transaction", 201)
+        assert (verdict["caption"], verdict["action"]) == ("COMMITTED", "review")
+        fresh.send("transaction", None)
+        fresh.wait_until_committed()
 
 
 @pytest.mark.parametrize("source", ["samples", pytest.param("metmeme", marks=needs_data)])

@@ -16,15 +16,13 @@ def write_report(paths: list[str], since: str, until: str, paper_grouping: bool,
         with local_pipeline(home, len(sources)) as pipeline:
             ids = [verdict.id for verdict in with_progress(scan(pipeline, sources), len(sources))]
             with pipeline.database.begin() as connection:
-                posts = reporting.of_files(connection, ids)
+                reporting.gather_files(connection, ids)
                 page = report_page(
-                    connection, posts, ", ".join(Path(p).name for p in paths), paper_grouping
+                    connection, ", ".join(Path(p).name for p in paths), paper_grouping
                 )
     else:
         start, end = time_range(since, until)
         with opened(home) as database, database.begin() as connection:
-            posts = reporting.of_range(connection, start, end)
-            page = report_page(
-                connection, posts, f"{start:%F %R} to {end:%F %R} UTC", paper_grouping
-            )
+            reporting.gather_range(connection, start, end)
+            page = report_page(connection, f"{start:%F %R} to {end:%F %R} UTC", paper_grouping)
     write(out, page)

@@ -22,12 +22,11 @@ _EXAMPLES = 5
 _ACTIONS = ("allow", "review", "remove")
 _RANGE = "status = 'ok' AND first_seen_at >= :since AND first_seen_at < :until AND origin = :origin"
 _FACTS = f"""
-    SELECT id, caption, text, author, channel, labels, banks, context, fired, decided
-    FROM items LEFT JOIN (
-        SELECT DISTINCT ON (item_key) item_key, edition AS seen, action AS decided FROM rulings
-        WHERE undone_at IS NULL ORDER BY item_key, id DESC
-    ) AS rulings ON item_key = key AND seen = edition
-    WHERE {_RANGE} ORDER BY first_seen_at DESC LIMIT :most"""
+    SELECT id, caption, text, author, channel, labels, banks, context, fired, (
+        SELECT CASE WHEN edition = items.edition THEN action END FROM rulings
+        WHERE item_key = items.key AND undone_at IS NULL ORDER BY decided_at DESC, id DESC LIMIT 1
+    ) AS decided
+    FROM items WHERE {_RANGE} ORDER BY first_seen_at DESC LIMIT :most"""
 _MOST = ", ".join(f"coalesce(max(CAST(risk->>'{risk}' AS float)), 0)" for risk in RISKS)
 _OTHER_RULE = f'$[*] ? (!exists(@.shadow) && !(@.rule like_regex "^({"|".join(RISKS)})$"))'
 _CARDS = f"""
@@ -100,7 +99,7 @@ def suggest(
     chosen = _chosen(connection, since, until)
     span = f"SELECT max(first_seen_at) - min(first_seen_at) FROM items WHERE {_RANGE}"
     days = max(1, sql(connection, span, **chosen).scalar_one().total_seconds() / 86_400)
-    cards = np.array(sql(connection, _CARDS, **chosen).all(), float)
+    cards = np.fromiter(map(tuple, sql(connection, _CARDS, **chosen)), (float, len(RISKS) + 1))
     risks, otherwise = cards[cards[:, -1] == 0, :-1], cards[:, -1].sum()
     if (room := int(budget * days - otherwise)) < 0:
         raise UserError(f"Rules on other facts than risks fill {otherwise / days:.0f} cards a day.")

@@ -1,10 +1,10 @@
 """Banks: named lists of PDQ hashes, each with its action."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
+import numpy as np
 from sqlalchemy import Connection, Row
 
 from memesift_models.errors import UserError
@@ -14,7 +14,12 @@ from memesift_workers.store import previews
 from memesift_workers.store.database import Lock, hold, sql
 
 _NAME = re.compile(r"[\w][\w .-]{0,63}")
-_AT_ONCE = 20_000
+_AT_ONCE = 50_000
+_STORED_HASHES = """
+    SELECT max(id) AS last, string_agg(hash, '') AS hashes,
+        string_agg(int8send(id), '') FILTER (WHERE hash IS NOT NULL) AS ids
+    FROM (SELECT id, hashes FROM analyses WHERE id > :id ORDER BY id LIMIT :n) AS some_
+    LEFT JOIN unnest(hashes) AS hash ON true"""
 
 
 class Matcher:
@@ -138,29 +143,25 @@ def _doubt_matches(connection: Connection, hashes: Sequence[bytes], sealed: bool
     if not hashes:
         return
     index = HammingIndex(hashes)
-    matched: dict[str, list[int]] = defaultdict(list)
-    last = _search(connection, index, 0, matched)
+    earlier, last = _search(connection, index, 0)
     hold(connection, Lock.RULING)
-    _search(connection, index, last, matched)
+    ids = earlier + _search(connection, index, last)[0]
     sql(
         connection,
         """INSERT INTO stale (item_key)
         SELECT key FROM items WHERE analysis_id = ANY(:ids) AND origin = 'stream'""",
-        ids=[id_ for ids in matched.values() for id_ in ids],
+        ids=ids,
     )
     if sealed:
-        previews.drop(connection, matched)
+        files = "SELECT image_sha256 FROM analyses WHERE id = ANY(:ids)"
+        previews.drop(connection, sql(connection, files, ids=ids).scalars().all())
 
 
-def _search(
-    connection: Connection, index: HammingIndex, last: int, matched: dict[str, list[int]]
-) -> int:
-    following = """SELECT id, image_sha256, hash FROM
-        (SELECT id, image_sha256, hashes FROM analyses WHERE id > :id ORDER BY id LIMIT :n) AS some_
-        LEFT JOIN unnest(hashes) AS hash ON true ORDER BY id"""
-    rows: Iterable[Row]
-    while rows := sql(connection, following, id=last, n=_AT_ONCE).all():
-        for last, sha, bits in rows:
-            if bits and len(index.within(bytes(bits))[0]):
-                matched[sha].append(last)
-    return last
+def _search(connection: Connection, index: HammingIndex, last: int) -> tuple[list[int], int]:
+    """The analyses after `last` that match, and the last one looked at."""
+    matched: list[int] = []
+    while (lot := sql(connection, _STORED_HASHES, id=last, n=_AT_ONCE).one()).last:
+        if lot.hashes:
+            matched += np.frombuffer(lot.ids, ">i8")[index.reached(bytes(lot.hashes))].tolist()
+        last = lot.last
+    return matched, last

@@ -85,6 +85,9 @@ def of_groups(connection: Connection, groups: Sequence[int]) -> dict[int, tuple[
 
 def take(connection: Connection, name: str, cap: int) -> bool:
     """Use up one of today's `cap`, if any is left. Days end at midnight UTC."""
+    spent = "SELECT count >= :cap FROM daily_counts WHERE name = :name AND day = current_date"
+    if sql(connection, spent, name=name, cap=cap).scalar():
+        return False  # without the lock, which other workers' batches would queue for
     hold(connection, Lock.COUNTING)
     statement = """INSERT INTO daily_counts SELECT :name, current_date, 1 WHERE :cap > 0
         ON CONFLICT (name, day) DO UPDATE SET count = daily_counts.count + 1

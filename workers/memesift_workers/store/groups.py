@@ -20,17 +20,32 @@ from memesift_workers.store.bulk import as_text, copy, new_ids
 from memesift_workers.store.database import sql
 from memesift_workers.store.tables import analyses, copy_groups, group_keys, variants
 
-_UNFILE = "DELETE FROM group_keys WHERE key = ANY(:keys) AND copy_group = :id"
-_DROP_GROUP = """
-    DELETE FROM variants WHERE original = :id OR variant = :id;
-    DELETE FROM group_counts WHERE copy_group = :id;
-    UPDATE rulings SET copy_group = NULL WHERE copy_group = :id;
-    DELETE FROM copy_groups WHERE id = :id"""
-_PASS_ON_FAMILY = """
-    DELETE FROM families WHERE id = :id AND NOT EXISTS (SELECT FROM copy_groups WHERE family = :id);
+_UNFILE = """
+    DELETE FROM group_keys USING unnest(CAST(:keys AS bigint[]), CAST(:ids AS bigint[])) AS old (k,
+        id)
+    WHERE key = k AND copy_group = id"""
+_HEIRS = """
+    SELECT heir.id FROM unnest(CAST(:ids AS bigint[])) AS asked,
+    LATERAL (SELECT id FROM analyses WHERE copy_group = asked ORDER BY id LIMIT 1) AS heir"""
+_DROP_GROUPS = """
+    DELETE FROM variants WHERE original = ANY(:ids) OR variant = ANY(:ids);
+    DELETE FROM group_counts WHERE copy_group = ANY(:ids);
+    UPDATE rulings SET copy_group = NULL WHERE copy_group = ANY(:ids);
+    DELETE FROM copy_groups WHERE id = ANY(:ids)"""
+_PASS_ON_FAMILIES = """
+    DELETE FROM families WHERE id = ANY(:families)
+        AND NOT EXISTS (SELECT FROM copy_groups WHERE family = families.id);
     UPDATE families SET template = first.template, vector = first.template_vector
-    FROM (SELECT * FROM copy_groups WHERE family = :id ORDER BY id LIMIT 1) AS first
-    WHERE families.id = :id AND first.id >= :group"""
+    FROM (
+        SELECT family, min(id) AS oldest
+        FROM unnest(CAST(:families AS bigint[]), CAST(:ids AS bigint[])) AS given (family, id)
+        GROUP BY family
+    ) AS touched, LATERAL (
+        SELECT * FROM copy_groups WHERE family = touched.family AND id <> ALL(:leaving)
+        ORDER BY id LIMIT 1
+    ) AS first
+    WHERE families.id = touched.family AND first.id >= oldest
+        AND families.vector IS DISTINCT FROM first.template_vector"""
 _EXISTING = """SELECT (SELECT count(*) FROM copy_groups WHERE id = ANY(:groups))
     + (SELECT count(*) FROM families WHERE id = ANY(:families))"""
 _ADOPT = """
@@ -88,21 +103,26 @@ def adopt(connection: Connection, joining: Mapping[int, Member]) -> bool:
     return bool(outdated)
 
 
-def pass_on(connection: Connection, group: int) -> None:
-    """Its first member has gone. The next takes its place, or the group goes too."""
-    old = connection.execute(
-        select(*copy_groups.c["family", "lines", "caption"]).filter_by(id=group)
-    ).one()
-    keys = filed_under(core_letters(stored_lines(old)), old.family)
-    sql(connection, _UNFILE, keys=keys, id=group)
-    following = select(analyses).filter_by(copy_group=group).order_by(analyses.c.id).limit(1)
-    if heir := connection.execute(following).first():
-        member = _stored_member(heir)
+def pass_on(connection: Connection, old: Sequence[Row]) -> None:
+    """These rows' first members have gone. The next takes the place, or the group goes too."""
+    filed = [(k, e.id) for e in old for k in filed_under(core_letters(stored_lines(e)), e.family)]
+    sql(connection, _UNFILE, keys=[key for key, _ in filed], ids=[id_ for _, id_ in filed])
+    left = {each.id: each.family for each in old}
+    heirs = sql(connection, _HEIRS, ids=list(left)).scalars().all()
+    for heir in connection.execute(select(analyses).where(analyses.c.id.in_(heirs))).all():
+        member, group = _stored_member(heir), heir.copy_group
         connection.execute(update(copy_groups).filter_by(id=group), _as_anchor(member))
-        _file(connection, {group: filed_under(member.core, old.family)})
-    else:
-        sql(connection, _DROP_GROUP, id=group)
-    sql(connection, _PASS_ON_FAMILY, id=old.family, group=group)
+        _file(connection, {group: filed_under(member.core, left.pop(group))})
+    sql(connection, _DROP_GROUPS, ids=list(left))
+
+
+def pass_on_families(connection: Connection, groups: Sequence[Row], leaving: bool = False) -> None:
+    """A family that one of these led takes its first group's vector, or goes if it has none.
+
+    With `leaving`, as though they had gone already.
+    """
+    ids, families = [each.id for each in groups], [each.family for each in groups]
+    sql(connection, _PASS_ON_FAMILIES, ids=ids, families=families, leaving=ids * leaving)
 
 
 def stored_lines(row: Row) -> list[Line]:

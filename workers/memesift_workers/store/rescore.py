@@ -6,22 +6,26 @@ from datetime import datetime
 from functools import partial
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from memesift_models.adjustments import adjust
 from memesift_models.analysis import name_scores
 from memesift_models.bundle import Bundle
 from memesift_workers.item import Item
+from memesift_workers.store.bulk import as_vector
 from memesift_workers.store.database import Database, sql
 from memesift_workers.store.judging import Judging, Rulebook
 from memesift_workers.store.reconsider import AT_ONCE, reconsider
-from memesift_workers.store.tables import analyses
 
 _FOLLOWING = """
     SELECT first_seen_at, key, analysis_id FROM items
     WHERE first_seen_at >= :at AND (first_seen_at, key) > (:at, :key) AND first_seen_at < :until
         AND origin = 'stream' AND status = 'ok'
     ORDER BY first_seen_at, key LIMIT :n"""
+_SEEN = """
+    SELECT id, base_scores, halfvec_send(picture_vector) AS picture,
+        halfvec_send(text_vector) AS words
+    FROM analyses WHERE id = ANY(:ids) AND base_version = :base"""
 
 _Scores = dict[int | None, tuple[dict, dict[str, float]]]
 
@@ -52,12 +56,10 @@ def rescore(
 
 
 def _scores(connection: Connection, bundle: Bundle, ids: set[int]) -> _Scores:
-    columns = analyses.c["id", "base_scores", "picture_vector", "text_vector"]
-    wanted = select(*columns).filter_by(base_version=bundle.manifest.base_version)
-    if not (rows := connection.execute(wanted.where(analyses.c.id.in_(ids))).all()):
+    if not (rows := sql(connection, _SEEN, ids=list(ids), base=bundle.manifest.base_version).all()):
         return {}
     heads = bundle.manifest.heads
-    vectors = np.array([[*row.picture_vector, *row.text_vector] for row in rows])
+    vectors = np.array([np.append(as_vector(row.picture), as_vector(row.words)) for row in rows])
     scores = adjust(heads, bundle.adjustments, np.array([row.base_scores for row in rows]), vectors)
     return {row.id: name_scores(heads, own) for row, own in zip(rows, scores, strict=True)}
 

@@ -7,9 +7,9 @@ leaves the loop: an outage is retried in place, and anything else ends the proce
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import faust
 import stamina
@@ -52,17 +52,6 @@ def build_app(
     )
     app.transport.Consumer = _CommittedOnly  # type: ignore[misc]
 
-    at_start: set[Any] = set()
-
-    async def mind_the_first_gap(message: Any) -> None:
-        """Faust skips the offsets of transaction markers, except those just after offset 0."""
-        if message.offset == 0:
-            at_start.add(message.tp)
-        elif message.tp in at_start:
-            at_start.remove(message.tp)
-            if message.offset > 1:
-                await cast(Any, app.consumer)._add_gap(message.tp, 1, message.offset)
-
     @app.agent(app.topic(INCOMING, allow_empty=True), concurrency=1)
     async def judge(stream: Any) -> None:
         async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):
@@ -72,7 +61,6 @@ def build_app(
                 log.exception("stopping; the batch will be delivered again")
                 os._exit(1)
             for event in events:
-                await mind_the_first_gap(event.message)
                 await stream.ack(event)
 
     @app.on_partitions_assigned.connect  # type: ignore[arg-type]
@@ -117,7 +105,19 @@ class _CommittedOnlyThread(aiokafka.AIOKafkaConsumerThread):
 
 
 class _CommittedOnly(aiokafka.Consumer):
-    """Faust has no setting for this, and would act on the messages of aborted transactions."""
+    """For platforms that produce in transactions, whose markers leave gaps among the offsets."""
 
     def _new_consumer_thread(self) -> Any:
+        """Faust has no setting for this, and would act on the messages of aborted transactions."""
         return _CommittedOnlyThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def getmany(self, timeout: float) -> AsyncIterator[Any]:
+        """Faust overlooks a gap that follows offset 0, and would never commit past it."""
+        async for partition, message in super().getmany(timeout):
+            if self._read_offset[partition] == 0:
+                await self._add_gap(partition, 1, message.offset)
+            yield partition, message
+
+    async def _add_gap(self, tp: Any, offset_from: int, offset_to: int) -> None:
+        """Faust counts the message after a gap twice, and so would commit past one gap a second."""
+        await super()._add_gap(tp, offset_from, offset_to - 1)

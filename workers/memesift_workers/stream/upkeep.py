@@ -33,6 +33,7 @@ def follow_decisions(database: Database, rulebook: Rulebook, publish: Callable[[
 
 
 def keep_house(database: Database, settings: Settings) -> None:
+    measured = -math.inf
     while True:
         deleted = 0
         with suppress(Outage):
@@ -40,9 +41,11 @@ def keep_house(database: Database, settings: Settings) -> None:
                 deleted = prune(connection, settings)
             with database.begin() as connection:
                 deleted += sweep(connection)
-            with database.begin() as connection:
-                _set_gauges(health.measure(connection))
-                metrics.PARKED.set(parked.count(connection))
+            if time.monotonic() >= measured + _HOUSE_SECONDS:
+                with database.begin() as connection:
+                    _set_gauges(health.measure(connection))
+                    metrics.PARKED.set(parked.count(connection))
+                measured = time.monotonic()
         time.sleep(_ROUND_SECONDS if deleted else _HOUSE_SECONDS)
 
 
