@@ -19,7 +19,6 @@ import transformers
 from safetensors.torch import save
 from tokenizers import BertWordPieceTokenizer
 
-from benchmarks import gpu_reader, gpu_served
 from memesift_models import wire
 from memesift_models.analysis import Subject
 from memesift_models.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, WEIGHTS_FILE, Bundle, write_bundle
@@ -132,6 +131,11 @@ def time_with_ocr(
     bundle: Bundle, handle: Callable, memes: list[Subject], device: str, seed: int
 ) -> None:
     """Of the server's share. Decoding, and drawing boxes and cutting lines, are the workers'."""
+    from benchmarks import (
+        gpu_reader,
+        gpu_served,
+    )  # all before this needs only the models' libraries
+
     read, count, requests = gpu_reader.open_reader(device), len(memes), as_requests(memes)
     bodies = gpu_reader.reading_requests(read, gpu_reader.drawn_memes(count, seed))
     print("memes a second, OCR's handler:", rate(count, lambda: read(bodies)))
@@ -178,8 +182,6 @@ def main() -> None:
         print("plain", *plain, sep="\t")
         print(f"best against best: {max(ours) / max(plain):.2f}x")
 
-        time_with_ocr(bundle, handle, memes[: options.read], options.device, options.seed)
-
         if on_gpu:
             del handle
             torch.cuda.empty_cache()
@@ -189,6 +191,10 @@ def main() -> None:
             limit = torch.cuda.memory_reserved() + 150 * 2**20
             torch.cuda.set_per_process_memory_fraction(limit / total)
             print("with 150 MB to spare:", agreement(bundle, sample, handle(as_requests(sample))))
+            torch.cuda.set_per_process_memory_fraction(1.0)
+            handle = open_handler(bundle, "cuda")
+
+        time_with_ocr(bundle, handle, memes[: options.read], options.device, options.seed)
 
 
 if __name__ == "__main__":

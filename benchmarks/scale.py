@@ -1,13 +1,17 @@
 """Time real workers, Kafka and Postgres on new memes, with the models' cost out or simulated."""
 
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import psutil
 import stamina
 from kafka import KafkaProducer, TopicPartition
@@ -47,11 +51,17 @@ def broker(home: Home) -> Iterator[tuple[Brokers, psutil.Process]]:
 
 @contextmanager
 def workers(
-    count: int, home: Home, brokers: Brokers, data: Path, seconds: float
+    count: int, home: Home, brokers: Brokers, options: Namespace
 ) -> Iterator[list[psutil.Process]]:
     settings = {"kafka": brokers.addresses[0], "database_url": home.settings.database_url}
     variables = environment(home.path, **settings) | {"OPENBLAS_NUM_THREADS": "1"}
-    command = [sys.executable, "-m", "benchmarks.replay", str(data), str(seconds)]
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.replay",
+        str(options.data),
+        str(options.model_ms / 1000),
+    ]
     with (home.folder("logs") / "worker.log").open("w") as log, closing(brokers.admin()) as admin:
         started = [psutil.Popen(command, env=variables, stderr=log) for _ in range(count)]
 
@@ -97,6 +107,16 @@ def processor_seconds(processes: Sequence[psutil.Process]) -> float:
     return total
 
 
+def step_seconds(home: Home) -> Counter[str]:
+    """Summed over the workers, whose log names their metrics."""
+    seconds: Counter[str] = Counter()
+    for url in re.findall(r"http\S+/metrics", (home.path / "logs/worker.log").read_text()):
+        page = httpx.get(url, trust_env=False).text
+        for step, value in re.findall(r'step_seconds_sum{step="(\w+)"} (\S+)', page):
+            seconds[step] += float(value)
+    return seconds
+
+
 def sizes(database: Database) -> dict[str, int]:
     with database.begin() as connection:
         return dict(sql(connection, _SIZES).all())
@@ -117,50 +137,54 @@ def copies_that_met(database: Database, numbers: range) -> float:
     return sum(met) / len(met)
 
 
+def gauges(home: Home, database: Database, parts: Mapping[str, Sequence[psutil.Process]]) -> dict:
+    with database.begin() as connection:
+        stored = dict(sql(connection, _SIZES).all())
+    return {
+        "processor ms": {name: 1000 * processor_seconds(own) for name, own in parts.items()},
+        "ms in steps": {name: 1000 * own for name, own in step_seconds(home).items()},
+        "kB stored": {name: size / 1000 for name, size in stored.items()},
+    }
+
+
+def measure(
+    home: Home, brokers: Brokers, java: psutil.Process, count: int, options: Namespace
+) -> None:
+    replay = Replay(options.data)
+    with opened(home) as database, workers(count, home, brokers, options) as started:
+        with database.begin() as connection:
+            first = sql(connection, "SELECT count(*) FROM items").scalar_one() * ERA
+        everything = range(first, first + (_WARM_UP + options.count) * count)
+        numbers = everything[_WARM_UP * count :]
+        pid = (home.path / "postgres/postmaster.pid").read_text().split()[0]
+        parts = {"workers": started, "Postgres": [psutil.Process(int(pid))], "Kafka": [java]}
+        with backlog(brokers, replay, everything[: -len(numbers)]):
+            pass
+        with backlog(brokers, replay, numbers):
+            gone, before = pruned(database), gauges(home, database, parts)
+            start = time.perf_counter()
+        seconds = time.perf_counter() - start
+        print(f"{count} workers: {len(numbers) / seconds:.0f} memes a second. For each meme:")
+        for kind, after in gauges(home, database, parts).items():
+            shares = {k: round((v - before[kind][k]) / len(numbers), 2) for k, v in after.items()}
+            print(f"  {kind}:", {name: share for name, share in shares.items() if share})
+        if gone := pruned(database) - gone:
+            print(f"  posts pruned meanwhile: {gone / seconds:.0f} a second")
+        met = copies_that_met(database, everything)
+        print(f"  copies that met their originals: {met:.1%}", flush=True)
+
+
 def main() -> None:
     parser = memes.parser(__doc__)
-    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--count", type=int, default=6_000, help="Memes for each worker.")
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--count", type=int, default=5_000, help="Memes for each worker.")
     parser.add_argument("--model-ms", type=float, default=0, help="A worker's sleep for a meme.")
     parser.add_argument("--home", type=Path, help="A store to add to. Default: an empty one.")
     options = parser.parse_args()
     memes.print_conditions(options)
-    replay = Replay(options.data)
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
-        brokers, java = servers.enter_context(broker(Home(Settings(home=folder))))
+    with tempfile.TemporaryDirectory() as folder, broker(Home(Settings(home=folder))) as kafka_:
         for run, count in enumerate(options.workers):
-            home = Home(Settings(home=options.home or f"{folder}/{run}"))
-            with (
-                opened(home) as database,
-                workers(count, home, brokers, options.data, options.model_ms / 1000) as started,
-            ):
-                with database.begin() as connection:
-                    first = sql(connection, "SELECT count(*) FROM items").scalar_one() * ERA
-                everything = range(first, first + (_WARM_UP + options.count) * count)
-                numbers = everything[_WARM_UP * count :]
-                pid = (home.path / "postgres/postmaster.pid").read_text().split()[0]
-                parts = {
-                    "workers": started,
-                    "Postgres": [psutil.Process(int(pid))],
-                    "Kafka": [java],
-                }
-                with backlog(brokers, replay, everything[: -len(numbers)]):
-                    pass
-                with backlog(brokers, replay, numbers):
-                    gone, stored, start = pruned(database), sizes(database), time.perf_counter()
-                    before = {name: processor_seconds(own) for name, own in parts.items()}
-                rate = len(numbers) / (time.perf_counter() - start)
-                spent = {
-                    name: round(1000 * (processor_seconds(own) - before[name]) / len(numbers), 2)
-                    for name, own in parts.items()
-                }
-                grown = {k: (v - stored[k]) // len(numbers) for k, v in sizes(database).items()}
-                print(f"{count} workers: {rate:.0f} a second; processor ms a meme: {spent}")
-                if gone := pruned(database) - gone:
-                    print(f"  posts pruned meanwhile: {gone / len(numbers) * rate:.0f} a second")
-                met = copies_that_met(database, everything)
-                print(f"  copies that met their originals: {met:.1%}")
-                print("  bytes a meme:", {k: v for k, v in grown.items() if v > 20}, flush=True)
+            measure(Home(Settings(home=options.home or f"{folder}/{run}")), *kafka_, count, options)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""Fill a store, and time group and bank lookups on it."""
+"""Fill a store, and time group lookups, bank lookups and the stream on it."""
 
 import re
+import tempfile
 import time
+from contextlib import closing
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -11,6 +13,7 @@ from sqlalchemy import select
 
 from benchmarks import large_store, memes
 from benchmarks.recorded import MANIFEST
+from benchmarks.speed import topic_seconds
 from benchmarks.timing import timed
 from memesift.connect import opened
 from memesift_local.home import Home
@@ -20,6 +23,7 @@ from memesift_workers.settings import Settings
 from memesift_workers.store import banks, nearby
 from memesift_workers.store.database import Database, sql
 from memesift_workers.store.tables import copy_groups
+from tests.harness import Stack
 
 
 def time_lookups(database: Database, seed: int) -> None:
@@ -72,8 +76,21 @@ def time_bank(database: Database, count: int, seed: int) -> None:
         "bank lookup, 31 bits away",
         lambda: missed.append(not matcher.match([asked.pop()])),
         len(asked),
+        all_of_them=True,
     )
     print(f"  missed: {sum(missed)}")
+
+
+def time_stream(home: Path, data: Path, seed: int) -> None:
+    """With the real models. A second run on one store needs another seed, or it meets reposts."""
+    rows = memes.sample(data, memes.CAPTIONED, 330, seed)
+    pictures, seconds = [row["image"].read_bytes() for row in rows], []
+    with tempfile.TemporaryDirectory() as empty:
+        for folder in (empty, home):
+            with closing(Stack(folder, retrain_hours=0)) as stack:
+                topic_seconds(stack, f"first {seed} ", pictures[:30])
+                seconds.append(topic_seconds(stack, f"timed {seed} ", pictures[30:]) / 300)
+    print(f"the stream, ms a meme: {1000 * seconds[0]:.0f} if empty, {1000 * seconds[1]:.0f} here")
 
 
 def main() -> None:
@@ -89,6 +106,7 @@ def main() -> None:
             large_store.fill(database, options.posts, options.data, options.seed)
         time_lookups(database, options.seed)
         time_bank(database, options.posts, options.seed)
+    time_stream(options.home, options.data, options.seed)
 
 
 if __name__ == "__main__":
