@@ -21,6 +21,7 @@ from benchmarks.eager import Eager
 from memesift_models.look import look
 from memesift_models.ocr.batched import BatchedNetworks
 from memesift_models.ocr.rapid import RapidReader
+from memesift_models.ocr.served import ServedNetworks
 
 
 def word_counts(read: str, reference: str) -> tuple[int, int]:
@@ -73,25 +74,27 @@ def main() -> None:
     parser = memes.parser(__doc__)
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--batched", action="store_true", help="The GPU's code, on the CPU.")
+    parser.add_argument("--served", metavar="URL", help="Time only a worker's share.")
     options = parser.parse_args()
     memes.print_conditions(options)
-    reader = RapidReader(BatchedNetworks(Eager) if options.batched else None)
+    networks = ServedNetworks.at(options.served) if options.served else None
+    reader = RapidReader(BatchedNetworks(Eager) if options.batched else networks)
     real = memes.sample(options.data, memes.CAPTIONED, options.count, options.seed)
     cases = [(row["set"], row["image"].read_bytes(), row["text"]) for row in real]
     cases += drawn(options.data, options.count // 10, options.seed)
 
     results = defaultdict(list)
     for kind, data, reference in cases:
-        start = time.perf_counter()
+        start = time.process_time()
         sight = look(data, reader, 176)
         result = (
             *word_counts(sight.caption, reference),
             sight.reading.unread,
-            time.perf_counter() - start,
+            time.process_time() - start,
         )
         for name in (kind, "all", *["real memes"] * (kind in memes.CAPTIONED)):
             results[name].append(result)
-    print(f"{'':18}pictures  mean F1  pooled F1  unread  ms on one core")
+    print(f"{'':18}pictures  mean F1  pooled F1  unread    processor ms")
     for name, own in sorted(results.items()):
         common, total, unread, seconds = np.array(own).T
         mean = np.mean(np.where(total > 0, common / total.clip(min=1), 1))

@@ -98,6 +98,7 @@ class Replay:
         )
         reading = replace(real.reading, lines=lines)
         own = {"frames": [number], "preview": real.preview + b"%d" % serial}
+        own |= {"decode_seconds": 0, "ocr_seconds": 0}
         return replace(real, caption=" ".join(lines), reading=reading, **own)
 
 

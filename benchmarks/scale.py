@@ -92,7 +92,9 @@ def backlog(brokers: Brokers, replay: Replay, numbers: range) -> Iterator[None]:
         producer.init_transactions()
         producer.begin_transaction()
         for number in numbers:
-            producer.send(INCOMING, replay.picture(number), b"%d" % number)
+            producer.send(
+                INCOMING, replay.picture(number), b"%d" % number, partition=number % PARTITIONS
+            )
         producer.flush()
         yield
         producer.commit_transaction()

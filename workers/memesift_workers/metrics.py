@@ -21,7 +21,8 @@ PUBLISHED = Counter("memesift_published", "Records that the relay has published.
 OUTAGES = Counter("memesift_outage_retries", "Batches tried again because a server was away.")
 STEP_SECONDS = Histogram(
     "memesift_step_seconds",
-    "Time in a step: for each picture in `decode`, `ocr` and `policy`, else for each call.",
+    "Time in a step: for each picture in `decode`, `ocr` and `policy`, else for each call. "
+    "`locked` is the part of `group` in which workers take turns.",
     ["step"],
     buckets=_SECONDS,
 )
@@ -44,7 +45,10 @@ RETRAINED = Gauge(
 )
 PARKED = Gauge("memesift_parked", "Messages whose slow `image_url` is being fetched apart.")
 LAG = Gauge("memesift_consumer_lag", "Messages that the consumer group has not yet committed.")
-OLDEST_UNJUDGED = Gauge("memesift_oldest_unjudged_seconds", "Age of the oldest of those, or 0.")
+OLDEST_UNJUDGED = Gauge(
+    "memesift_oldest_unjudged_seconds",
+    "Age of the oldest of those, or 0. Take the workers' greatest.",
+)
 OUTBOX_AGE = Gauge("memesift_outbox_age_seconds", "Age of the oldest unpublished record, or 0.")
 READY = Gauge(
     "memesift_worker_ready", "1 while this worker is in the consumer group and not stuck."

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
@@ -22,6 +23,8 @@ _PEEKING = {
     "fetch_max_wait_ms": 100,
 }
 
+_Spans = dict[TopicPartition, range]
+
 
 def watch_outbox(database: Database) -> None:
     while True:
@@ -41,8 +44,10 @@ def watch_lag(brokers: Brokers, pulse: Pulse) -> None:
                 closing(brokers.consumer(**_PEEKING)) as consumer,
                 closing(brokers.admin()) as admin,
             ):
+                spans: _Spans = {}
                 while True:
-                    lags, age = _measure(admin, consumer)
+                    earlier, spans = spans, _uncommitted(admin, consumer)
+                    lags, age = _measure(consumer, spans, earlier, pulse.partitions)
                     pulse.saw_waiting(lags)
                     metrics.LAG.set(sum(lags.values()))
                     metrics.OLDEST_UNJUDGED.set(age)
@@ -54,15 +59,27 @@ def watch_lag(brokers: Brokers, pulse: Pulse) -> None:
             time.sleep(_EVERY_SECONDS)
 
 
-def _measure(admin: KafkaAdminClient, consumer: KafkaConsumer) -> tuple[dict[int, int], float]:
+def _uncommitted(admin: KafkaAdminClient, consumer: KafkaConsumer) -> _Spans:
     partitions = [TopicPartition(INCOMING, n) for n in consumer.partitions_for_topic(INCOMING)]
-    committed = admin.list_group_offsets(GROUP)[GROUP]
+    committed = {p: each.offset for p, each in admin.list_group_offsets(GROUP)[GROUP].items()}
     first, end = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
+    return {p: range(max(first[p], committed.get(p, 0)), end[p]) for p in partitions}
+
+
+def _measure(
+    consumer: KafkaConsumer, spans: _Spans, earlier: _Spans, ours: Collection[int]
+) -> tuple[dict[int, int], float]:
+    """A partition that another worker is moving through is not read: all would read them all."""
     lags, oldest = {}, time.time()
-    for partition in partitions:
-        start = max(first[partition], committed[partition].offset if partition in committed else 0)
-        if sent_at := _first_time(consumer, partition, start, end[partition]):
-            lags[partition.partition] = end[partition] - start
+    for partition, span in spans.items():
+        if (
+            span
+            and partition.partition not in ours
+            and span.start > earlier.get(partition, span).start
+        ):
+            lags[partition.partition] = len(span)
+        elif sent_at := _first_time(consumer, partition, span.start, span.stop):
+            lags[partition.partition] = len(span)
             oldest = min(oldest, sent_at)
     return lags, time.time() - oldest if lags else 0
 
