@@ -29,6 +29,10 @@ VIEWS = ("memes", "flagged_memes", "posts", "meme_groups", "decisions", "scanned
 _Work = Iterator[tuple[str, Callable[[], object]]]
 
 
+def hashes() -> str:
+    return "\n".join(random.randbytes(32).hex() for _ in range(100))
+
+
 def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
     succeed(stack.home, "users", "add", name := f"timer-{time.time_ns()}", "--role", "admin")
     token = succeed(stack.home, "users", "token", name).split()[0]
@@ -62,6 +66,12 @@ def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
         number = call("POST", "/api/decide", json=decision).json()["decision"]
         call("POST", "/api/undo", json={"decision": number})
 
+    def split() -> None:
+        content, id_ = picture(), time.time_ns()
+        call("POST", f"/api/judge?id=first-{id_}", content=content)
+        call("POST", f"/api/judge?id={id_}", content=content + b"another file")
+        call("POST", "/api/split", json={"id": id_})
+
     # Each of these loads a model the first time.
     call("POST", "/api/judge?id=shown", content=picture())
     call("GET", "/api/search?describe=a+cat")
@@ -79,6 +89,12 @@ def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
     yield "/api/queue, POST /api/decide, POST /api/undo", decide_and_undo
     for address in ("/api/judge", "/api/search"):
         yield f"POST {address}", lambda a=address: call("POST", a, content=picture())
+    yield "POST /search", lambda: call("POST", "/search", files={"picture": picture()})
+    yield "POST /api/judge of two copies, POST /api/split", split
+    yield (
+        "POST /banks",
+        lambda: call("POST", "/banks", data={"name": "timed"}, files={"hashes": hashes()}),
+    )
     for address in ("/policy/backtest", "/policy/apply"):
         draft = {"source": DEFAULT_POLICY.read_text()}
         yield f"POST {address}", partial(call, "POST", address, data=draft)
@@ -96,7 +112,9 @@ def queries(stack: Stack) -> _Work:
 def commands(stack: Stack, pictures: list[Path], folder: Path) -> _Work:
     def command(line: str) -> None:
         values = {"picture": pictures.pop(), "out": folder / "out", "policy": DEFAULT_POLICY}
-        result = run(stack.home, *(word.format(**values) for word in shlex.split(line)))
+        (folder / "hashes").write_text(hashes())
+        words = [word.format(**values, hashes=folder / "hashes") for word in shlex.split(line)]
+        result = run(folder / "restored" if words[0] == "restore" else stack.home, *words)
         assert result.returncode == 0, (line, result.stderr)
 
     for line in (
@@ -108,9 +126,11 @@ def commands(stack: Stack, pictures: list[Path], folder: Path) -> _Work:
         policy suggest --budget 5000; policy backtest {{policy}} --since 1h
         policy backtest {{policy}}; rescore --since 1h; rescore --since 1d
         bank add ours {{picture}}; bank list; bank set ours --action remove; bank export ours
-        bank remove ours --all; models list; models show default; users list; dead; dead list
+        bank import ours {{hashes}}; bank remove ours --all; models list; models show default
+        models use default; models rollback; users add one --role viewer; users role one admin
+        users password one; users token one; users list; users remove one; dead; dead list
         dead replay; erase --author author-{random.randrange(500) * 2 + 1}; retrain --out {{out}}
-        backup {{out}}""".strip()
+        backup {{out}}; restore {{out}}""".strip()
         .replace("\n", ";")
         .split(";")
     ):
