@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from threadpoolctl import threadpool_limits
 
 from benchmarks import memes
 from benchmarks.eager import Eager
@@ -77,6 +78,7 @@ def main() -> None:
     parser.add_argument("--served", metavar="URL", help="Time only a worker's share.")
     options = parser.parse_args()
     memes.print_conditions(options)
+    threadpool_limits(1)  # as in a worker's readers
     networks = ServedNetworks.at(options.served) if options.served else None
     reader = RapidReader(BatchedNetworks(Eager) if options.batched else networks)
     real = memes.sample(options.data, memes.CAPTIONED, options.count, options.seed)
