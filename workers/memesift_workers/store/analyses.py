@@ -11,7 +11,7 @@ from memesift_models.manifest import Manifest
 from memesift_workers import metrics
 from memesift_workers.grouping.margins import Line
 from memesift_workers.grouping.matching import Member
-from memesift_workers.store.bulk import copy, new_ids
+from memesift_workers.store.bulk import copy
 from memesift_workers.store.database import Lock, hold, sql
 from memesift_workers.store.placing import Place, Placing
 from memesift_workers.store.tables import analyses
@@ -88,13 +88,13 @@ def add(
         earlier = {sha: Place(*own) for sha, *own in sql(connection, _PLACES, shas=list(fresh))}
         places = placing.finish(earlier)
         stored = find(connection, list(earlier), reader, manifest.version) if earlier else {}
-        lacking = [sha for sha in fresh if sha not in stored]
-        rows: list[dict[str, Any]] = [
+        rows = [
             vars(fresh[sha])
             | places.get(sha, Place(None, None))._asdict()
-            | {"id": id_, "image_sha256": sha, **shared}
-            for sha, id_ in zip(lacking, new_ids(connection, analyses, len(lacking)), strict=True)
+            | {"image_sha256": sha, **shared}
+            for sha in fresh
+            if sha not in stored
         ]
         copy(connection, analyses, rows)
-    names = [field.name for field in fields(Analysis)]
-    return stored | {row["image_sha256"]: Analysis(*(row[n] for n in names)) for row in rows}
+        # Read back, so that a verdict is spelled the same on a redelivery: jsonb orders its keys.
+        return find(connection, list(fresh), reader, manifest.version)
