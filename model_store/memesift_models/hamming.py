@@ -39,10 +39,9 @@ class HammingIndex:
         starts = self._starts[buckets]
         sizes = self._starts[buckets + 1] - starts
         places = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-        candidates = self._order[places]
-        distances = np.bitwise_count(self._words[candidates] ^ np.frombuffer(bits, np.uint64)).sum(
-            1
-        )
+        candidates = self._order.take(places)
+        words = self._words.take(candidates, axis=0) ^ np.frombuffer(bits, np.uint64)
+        distances = np.ascontiguousarray(np.bitwise_count(words).T).sum(0, np.uint16)
         near = distances <= MAX_DISTANCE
         found, first = np.unique(candidates[near], return_index=True)
         return found, distances[near][first]

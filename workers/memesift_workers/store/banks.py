@@ -14,7 +14,7 @@ from memesift_workers.store import previews
 from memesift_workers.store.database import Lock, hold, sql
 
 _NAME = re.compile(r"[\w][\w .-]{0,63}")
-_AT_ONCE = 50_000
+_AT_ONCE = 20_000
 _STORED_HASHES = """
     SELECT max(id) AS last, string_agg(hash, '') AS hashes,
         string_agg(int8send(id), '') FILTER (WHERE hash IS NOT NULL) AS ids
