@@ -131,10 +131,8 @@ def time_with_ocr(
     bundle: Bundle, handle: Callable, memes: list[Subject], device: str, seed: int
 ) -> None:
     """Of the server's share. Decoding, and drawing boxes and cutting lines, are the workers'."""
-    from benchmarks import (
-        gpu_reader,
-        gpu_served,
-    )  # all before this needs only the models' libraries
+    # Imported late, so that the other figures need only the models' libraries.
+    from benchmarks import gpu_reader, gpu_served
 
     read, count, requests = gpu_reader.open_reader(device), len(memes), as_requests(memes)
     bodies = gpu_reader.reading_requests(read, gpu_reader.drawn_memes(count, seed))

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -78,6 +79,24 @@ def test_a_group_that_is_swept_away_meanwhile_is_started_afresh(store):
             groups.pass_on_families(other, rows)
         copy, joke = finish(connection, placing).values()
     assert copy.copy_group > gone.copy_group and copy.family == joke.family != gone.family
+
+
+def test_a_family_takes_its_next_groups_vector_only_if_its_first_really_goes(store):
+    first = member(0, "the first joke")
+    second = replace(member(0, "something else"), template_vector=np.eye(256)[:2].T @ [0.8, 0.6])
+    place(store, first, second)
+    with store.begin() as connection:
+        leader = sql(connection, "SELECT * FROM copy_groups ORDER BY id LIMIT 1").all()
+
+        def vector_after(**options):
+            groups.pass_on_families(connection, leader, **options)
+            sent = sql(connection, "SELECT halfvec_send(vector) FROM families").scalar_one()
+            return pytest.approx(bulk.as_vector(sent), abs=0.001)
+
+        assert second.template_vector == vector_after(leaving=True)
+        assert first.template_vector == vector_after()
+        groups.pass_on(connection, leader)
+        assert second.template_vector == vector_after()
 
 
 def test_a_server_that_goes_away_during_a_copy_is_an_outage(store):

@@ -27,10 +27,8 @@ class Readers:
     def __init__(self, settings: Settings) -> None:
         engine = "google" if settings.reader == "google" else f"rapidocr-{version('rapidocr')}"
         self.name = f"{engine}/{_REVISION}"
-        self._choice = (
-            settings.reader,
-            settings.torchserve_url if settings.reader == "served" else settings.google_endpoint,
-        )
+        addresses = {"served": settings.torchserve_url, "google": settings.google_endpoint}
+        self._choice = (settings.reader, addresses.get(settings.reader, ""))
         self._count = settings.threads
         self._restarting = threading.Lock()
         self._start()

@@ -12,9 +12,8 @@ from memesift_workers.readers import Readers
 
 def explain_file(file: Path, label: str, bundle: str, out: Path | None) -> None:
     home, data = this_home(), picture_bytes(str(file))
-    with closing(
-        Readers(home.settings.without_servers().model_copy(update={"threads": 1}))
-    ) as readers:
+    one_reader = home.settings.without_servers().model_copy(update={"threads": 1})
+    with closing(Readers(one_reader)) as readers:
         choice = chosen(home, bundle)
         from memesift_models.explain import explain  # slow to import, so the reader loads meanwhile
 

@@ -72,11 +72,8 @@ def _measure(
     """A partition that another worker is moving through is not read: all would read them all."""
     lags, oldest = {}, time.time()
     for partition, span in spans.items():
-        if (
-            span
-            and partition.partition not in ours
-            and span.start > earlier.get(partition, span).start
-        ):
+        is_moving = span.start > earlier.get(partition, span).start
+        if span and is_moving and partition.partition not in ours:
             lags[partition.partition] = len(span)
         elif sent_at := _first_time(consumer, partition, span.start, span.stop):
             lags[partition.partition] = len(span)
