@@ -1,12 +1,12 @@
 """Fill a store by SQL. Vectors are real memes', perturbed; captions are recombined."""
 
-import csv
 import random
 from pathlib import Path
 
 import numpy as np
 from sqlalchemy import Connection
 
+from benchmarks import memes
 from benchmarks.recorded import MANIFEST, recorded
 from memesift_models.analysis import name_scores
 from memesift_workers.grouping.margins import Line
@@ -92,8 +92,7 @@ def fill(database: Database, posts: int, data: Path, seed: int) -> None:
 def _fill_groups(connection: Connection, count: int, data: Path, seed: int) -> None:
     """Each with its one analysis. The earliest families are the largest."""
     chance, pick, real = np.random.default_rng(seed), random.Random(seed), recorded(data).analyses
-    with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
-        halves = [part for row in csv.DictReader(file) for part in row["text"].split(" | ")]
+    halves = [part for row in memes.captions(data) for part in row["text"].split(" | ")]
     fingerprint, template = MANIFEST.encoders.fingerprint, MANIFEST.template_name
     shared = {"reader": "", "unread_lines": 0, "partial": False, "model_version": MANIFEST.version}
     scored = [

@@ -26,6 +26,12 @@ def rows(data: Path, name: str) -> list[dict]:
         return [row | {"image": data / name / row["image"]} for row in csv.DictReader(file)]
 
 
+def captions(data: Path) -> list[dict]:
+    """What people have written on the blank templates."""
+    with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 def sample(data: Path, names: tuple[str, ...], count: int, seed: int) -> list[dict]:
     """The same number from each set, shuffled, with no two files alike."""
     chance = random.Random(seed)

@@ -3,7 +3,6 @@
 The real memes' reference captions were read by machine too, so 1.0 is out of reach.
 """
 
-import csv
 import io
 import random
 import re
@@ -37,8 +36,7 @@ def word_counts(read: str, reference: str) -> tuple[int, int]:
 def drawn(data: Path, count: int, seed: int) -> Iterator[tuple[str, bytes, str]]:
     chance = random.Random(seed)
     templates = [row["image"] for row in memes.rows(data, "templates")]
-    with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
-        captions = [row["text"].replace("|", "") for row in csv.DictReader(file)]
+    captions = [row["text"].replace("|", "") for row in memes.captions(data)]
     captions = [text for text in captions if text.isascii() and 30 < len(text) < 120]
 
     for _ in range(count):

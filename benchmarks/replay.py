@@ -6,7 +6,6 @@ A picture ends in a number, which decides what is seen in it. Of ten numbers, tw
 template, seven put a new caption on an earlier one, and one is another file of a recent meme.
 """
 
-import csv
 import random
 import sys
 import time
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import memes
 from benchmarks.recorded import MANIFEST, recorded
 from memesift_models.analysis import Analyses, Subject
 from memesift_models.look import Sight
@@ -45,8 +45,7 @@ class Replay:
 
     def __init__(self, data: Path, seconds: float = 0) -> None:
         self._real, self._seconds = recorded(data), seconds
-        with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
-            captions = [row["text"].replace(" | ", " ") for row in csv.DictReader(file)]
+        captions = [row["text"].replace(" | ", " ") for row in memes.captions(data)]
         self._words = " ".join(captions + [each.caption for each in self._real.sights]).split()
         width = self._real.analyses.picture_vectors.shape[1]
         self._noise = np.random.default_rng(0).standard_normal((_NOISES, width), np.float32)

@@ -3,7 +3,6 @@
 With `--captions`, the templates' own captions instead, on which thresholds may be set.
 """
 
-import csv
 import random
 import tempfile
 import tomllib
@@ -43,8 +42,7 @@ def main() -> None:
     memes.print_conditions(options)
     chance, cases = random.Random(options.seed), sentences()
     if options.captions:
-        with (options.data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
-            rows = chance.sample(list(csv.DictReader(file)), options.captions)
+        rows = chance.sample(memes.captions(options.data), options.captions)
         cases = [("captions", "", "", row["text"]) for row in rows]
     blanks = [
         Image.open(row["image"]).convert("RGB") for row in memes.rows(options.data, "templates")

@@ -119,11 +119,6 @@ def step_seconds(home: Home) -> Counter[str]:
     return seconds
 
 
-def sizes(database: Database) -> dict[str, int]:
-    with database.begin() as connection:
-        return dict(sql(connection, _SIZES).all())
-
-
 def pruned(database: Database) -> int:
     with database.begin() as connection:
         return sql(connection, "SELECT count(*) FROM items WHERE origin = 'pruned'").scalar_one()

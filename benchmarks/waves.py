@@ -1,6 +1,5 @@
 """Make repost waves on the blank templates, with the near misses that must stay apart."""
 
-import csv
 import random
 import re
 from collections.abc import Iterator
@@ -41,8 +40,7 @@ def make(
 ) -> list[Meme]:
     """On every other template: `half` 0 is for tuning, and 1 for scoring. In the order to post."""
     chance = random.Random(seed)
-    with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
-        written = [row for row in csv.DictReader(file) if 3 <= len(row["text"].split()) <= 22]
+    written = [row for row in memes.captions(data) if 3 <= len(row["text"].split()) <= 22]
     written = [row for row in written if row["text"].isascii()]
     made: list[Meme] = []
     edits = [partial(crop, most=most_cropped) if edit is crop else edit for edit in EDITS]

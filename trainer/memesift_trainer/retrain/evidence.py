@@ -11,6 +11,7 @@ from memesift_models.adjustments import adjusted_logits, columns
 from memesift_models.bundle import REGRESSION_FILE, Bundle
 from memesift_models.errors import UserError
 from memesift_models.manifest import Head
+from memesift_workers.store.bulk import as_vector
 
 UNKNOWN = -1
 
@@ -83,11 +84,9 @@ def from_decisions(heads: Sequence[Head], decisions: Sequence[Row]) -> Evidence:
             return head.classes.index(corrected) if corrected in head.classes else UNKNOWN
         return 0 if decision.action == "allow" else 1 if decision.category == head.name else UNKNOWN
 
-    # In Postgres's binary form, four bytes of header come before a vector's halves.
-    halves = b"".join(part[4:] for each in decisions for part in (each.picture, each.words))
     return Evidence(
         heads,
-        np.frombuffer(halves, ">f2").reshape(len(decisions), -1).astype(np.float32),
+        np.array([as_vector(each.picture, each.words) for each in decisions]),
         np.array([each.base_scores for each in decisions], np.float32),
         np.array([[label(head, each) for head in heads] for each in decisions]),
         np.full(len(decisions), ""),

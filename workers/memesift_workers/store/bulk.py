@@ -34,13 +34,13 @@ _START, _END, _NULL = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff" * 2, b"\xff" * 4
 
 
 def as_text(vector: np.ndarray) -> str:
-    """For a `halfvec` in a query. pgvector's own spelling takes twenty times as long."""
+    """For a `halfvec` in a query. pgvector's own spelling is far slower."""
     return orjson.dumps(vector.astype(np.float16), option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
-def as_vector(sent: bytes) -> np.ndarray:
-    """From `halfvec_send`."""
-    return np.frombuffer(sent, ">f2", offset=4).astype(np.float32)
+def as_vector(*sent: bytes) -> np.ndarray:
+    """From `halfvec_send`, whose header is four bytes. Several are set end to end."""
+    return np.frombuffer(b"".join(each[4:] for each in sent), ">f2").astype(np.float32)
 
 
 def new_ids(connection: Connection, table: Table, count: int) -> Sequence[int]:

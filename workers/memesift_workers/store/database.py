@@ -85,7 +85,6 @@ class Database:
         self._engine = create_engine(
             "postgresql+psycopg2://",
             creator=connect,
-            executemany_mode="values_plus_batch",
             hide_parameters=True,
             pool_pre_ping=True,
             max_overflow=40,

@@ -21,8 +21,8 @@ from memesift_workers.store.database import sql
 from memesift_workers.store.tables import analyses, copy_groups, group_keys, variants
 
 _UNFILE = """
-    DELETE FROM group_keys USING unnest(CAST(:keys AS bigint[]), CAST(:ids AS bigint[])) AS old (k,
-        id)
+    DELETE FROM group_keys
+    USING unnest(CAST(:keys AS bigint[]), CAST(:ids AS bigint[])) AS old (k, id)
     WHERE key = k AND copy_group = id"""
 _HEIRS = """
     SELECT heir.id FROM unnest(CAST(:ids AS bigint[])) AS asked,

@@ -19,7 +19,7 @@ from memesift_workers.store.bulk import new_ids
 from memesift_workers.store.database import sql
 from memesift_workers.store.tables import copy_groups
 
-# Stands for the id of a group that is not written yet, and is as they are the newest.
+# Stands for the id of a group that is not written yet. It is high, since ties go to the oldest.
 _UNWRITTEN = 2**62
 
 
@@ -46,7 +46,9 @@ class Placing:
         self._connection, self._members, self._least = connection, members, least
         self._matcher = partial(nearby.matcher, connection, least=least, jpegs=jpegs)
         self._families: dict[str, int] = {}
+        self._last = nearby.last_group(connection)
         self._look_up()
+        self._draft = self._plan([], {})
 
     def finish(self, earlier: Mapping[str, Place]) -> dict[str, Place]:
         """Hold `Lock.GROUPING`. Pictures that are in a group already stay there."""
@@ -62,10 +64,8 @@ class Placing:
 
     def _look_up(self) -> None:
         members = list(self._members.values())
-        self._last = nearby.last_group(self._connection)
         self._stored = nearby.look_up(self._connection, members, self._least)
         self._matchers = list(map(self._matcher, members))
-        self._draft = self._plan([], {})
 
     def _plan(self, others: list[Newcomer], kept: Mapping[str, Place]) -> _Plan:
         newcomers, plan = Newcomers(others, len(self._members), self._least), _Plan({}, {})

@@ -59,7 +59,7 @@ def _scores(connection: Connection, bundle: Bundle, ids: set[int]) -> _Scores:
     if not (rows := sql(connection, _SEEN, ids=list(ids), base=bundle.manifest.base_version).all()):
         return {}
     heads = bundle.manifest.heads
-    vectors = np.array([np.append(as_vector(row.picture), as_vector(row.words)) for row in rows])
+    vectors = np.array([as_vector(row.picture, row.words) for row in rows])
     scores = adjust(heads, bundle.adjustments, np.array([row.base_scores for row in rows]), vectors)
     return {row.id: name_scores(heads, own) for row, own in zip(rows, scores, strict=True)}
 
