@@ -7,16 +7,16 @@ It trains what is not cached.
 
 import re
 import tempfile
-import tomllib
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmarks import memes
-from memesift_trainer.recipe import Recipe, load_recipe
-from memesift_trainer.train import Predictions, train
-from memesift_workers.settings import DEFAULT_POLICY, load_settings
+from memesift_core.settings import load_settings
+from memesift_trainer.recipes.recipe import Recipe, load_recipe
+from memesift_trainer.training.train import Predictions, train
+from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS
 
 POLITICS = re.compile(
     "trump|donald|biden|obama|clinton|hillary|bernie|sanders|pence|pelosi|boris|johnson|modi|jinping"
@@ -51,7 +51,7 @@ def report_harm(harm: Predictions) -> None:
     print(
         f"MultiOFF: AUROC {roc_auc_score(sources['multioff'][1], sources['multioff'][0][:, 1]):.3f}"
     )
-    shipped = float(tomllib.loads(DEFAULT_POLICY.read_text())["rules"]["harm"]["when"].split()[-1])
+    shipped = DEFAULT_THRESHOLDS["harm"]
     ordinary = sources["metmeme"][0][sources["metmeme"][1] == 0, 1]
     for threshold in sorted({0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, shipped}):
         harmless, harmful = ((scores[labels == n, 1] > threshold).mean() for n in (0, 1))

@@ -10,13 +10,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import memes
-from memesift_models.manifest import Design
+from memesift_models.bundles.manifest import Design
 from memesift_models.network.network import Network
-from memesift_trainer.examples import read_examples
-from memesift_trainer.features import Workbench
-from memesift_trainer.recipe import Source, load_recipe
-from memesift_trainer.scores import measure
-from memesift_trainer.splits import copy_groups
+from memesift_trainer.data.examples import read_examples
+from memesift_trainer.data.splits import copy_groups
+from memesift_trainer.evaluation.scores import measure
+from memesift_trainer.recipes.recipe import Source, load_recipe
+from memesift_trainer.training.features import Workbench
 
 TASKS = {"harm_c": {"harm": "harmful"}, "metmeme": {"emotion": "emotion"}}
 REPEATS = 5

@@ -19,14 +19,20 @@ import transformers
 from safetensors.torch import save
 from tokenizers import BertWordPieceTokenizer
 
-from memesift_models import wire
-from memesift_models.analysis import Subject
-from memesift_models.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, WEIGHTS_FILE, Bundle, write_bundle
-from memesift_models.handler import Handler
-from memesift_models.manifest import TEMPLATE_WIDTH, Manifest
+from memesift_models.bundles.bundle import (
+    DEFAULT_BUNDLE,
+    MANIFEST_FILE,
+    WEIGHTS_FILE,
+    Bundle,
+    write_bundle,
+)
+from memesift_models.bundles.manifest import TEMPLATE_WIDTH, Manifest
 from memesift_models.network.network import Network
-from memesift_models.spelling import mend
-from memesift_models.tokens import Windows, pad
+from memesift_models.serving import wire
+from memesift_models.serving.analysis import Subject
+from memesift_models.serving.handler import Handler
+from memesift_models.text.spelling import mend
+from memesift_models.text.tokens import Windows, pad
 
 REQUEST_MEMES = 32
 

@@ -13,7 +13,7 @@ from memesift_models.ocr.batched import BatchedNetworks
 from memesift_models.ocr.handler import ReaderHandler
 from memesift_models.ocr.rapid import RapidReader
 from memesift_models.ocr.served import ServedNetworks
-from memesift_models.spelling import english
+from memesift_models.text.spelling import english
 
 _BATCH = 32
 _COMPARED = 20

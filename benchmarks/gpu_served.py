@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from memesift_core.settings import Settings
 from memesift_local import downloads, probes, torchserve
 from memesift_local.home import Home
-from memesift_models.client import Endpoint
-from memesift_workers.settings import Settings
+from memesift_models.serving.client import Endpoint
 from tests.harness import eventually
 
 _CLIENTS = 64

@@ -7,7 +7,7 @@ from pathlib import Path
 from sklearn.metrics.cluster import pair_confusion_matrix
 
 from benchmarks import memes, waves
-from memesift_models.captions import letters
+from memesift_models.text.captions import letters
 from tests.harness import scan
 
 

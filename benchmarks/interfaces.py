@@ -17,8 +17,8 @@ import httpx
 
 from benchmarks import memes
 from benchmarks.timing import timed
-from memesift_workers.settings import DEFAULT_POLICY
-from memesift_workers.store.items import key_of
+from memesift_workers.domain.policy.default import default_source
+from memesift_workers.store.posts import key_of
 from tests.harness import Stack, run, succeed
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -96,7 +96,7 @@ def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
         lambda: call("POST", "/banks", data={"name": "timed"}, files={"hashes": hashes()}),
     )
     for address in ("/policy/backtest", "/policy/apply"):
-        draft = {"source": DEFAULT_POLICY.read_text()}
+        draft = {"source": default_source()}
         yield f"POST {address}", partial(call, "POST", address, data=draft)
 
 
@@ -111,7 +111,8 @@ def queries(stack: Stack) -> _Work:
 
 def commands(stack: Stack, pictures: list[Path], folder: Path) -> _Work:
     def command(line: str) -> None:
-        values = {"picture": pictures.pop(), "out": folder / "out", "policy": DEFAULT_POLICY}
+        (policy := folder / "policy.toml").write_text(default_source())
+        values = {"picture": pictures.pop(), "out": folder / "out", "policy": policy}
         (folder / "hashes").write_text(hashes())
         words = [word.format(**values, hashes=folder / "hashes") for word in shlex.split(line)]
         result = run(folder / "restored" if words[0] == "restore" else stack.home, *words)

@@ -8,11 +8,12 @@ from sqlalchemy import Connection
 
 from benchmarks import memes
 from benchmarks.recorded import MANIFEST, recorded
-from memesift_models.analysis import name_scores
-from memesift_workers.grouping.margins import Line
-from memesift_workers.grouping.matching import Member
-from memesift_workers.grouping.newcomers import Newcomer
-from memesift_workers.store import groups, tables
+from memesift_models.serving.analysis import name_scores
+from memesift_workers.domain.grouping.margins import Line
+from memesift_workers.domain.grouping.matching import Member
+from memesift_workers.domain.grouping.newcomers import Newcomer
+from memesift_workers.store import copy_groups as groups
+from memesift_workers.store import tables
 from memesift_workers.store.bulk import copy, new_ids
 from memesift_workers.store.database import Database
 

@@ -7,8 +7,8 @@ import re
 import sys
 from pathlib import Path
 
-from memesift_models.runtimes.hardware import cores
-from memesift_workers.settings import load_settings
+from memesift_core.hardware import cores
+from memesift_core.settings import load_settings
 
 # Memotion is left out: its pictures are thumbnails.
 CAPTIONED = ("metmeme", "harm_c", "multioff")

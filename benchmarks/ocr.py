@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import memes
 from benchmarks.eager import Eager
-from memesift_models.look import look
 from memesift_models.ocr.batched import BatchedNetworks
+from memesift_models.ocr.preprocess import preprocess
 from memesift_models.ocr.rapid import RapidReader
 from memesift_models.ocr.served import ServedNetworks
 
@@ -86,7 +86,7 @@ def main() -> None:
     results = defaultdict(list)
     for kind, data, reference in cases:
         start = time.process_time()
-        sight = look(data, reader, 176)
+        sight = preprocess(data, reader, 176)
         result = (
             *word_counts(sight.caption, reference),
             sight.reading.unread,

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import memes
+from memesift_core.settings import load_settings
 from memesift_models.runtimes.device import uses_cuda
-from memesift_trainer.recipe import load_recipe
-from memesift_trainer.train import train
-from memesift_workers.settings import load_settings
+from memesift_trainer.recipes.recipe import load_recipe
+from memesift_trainer.training.train import train
 
 ALFRED = ("", "-no-emotion", "-concatenation", "-co-attention", "-early-fusion")
 RECIPES = (

@@ -10,12 +10,12 @@ import numpy as np
 
 from benchmarks import memes
 from memesift.connect import opener
-from memesift_models.analysis import Analyses, Subject
-from memesift_models.bundle import DEFAULT_BUNDLE, Bundle
-from memesift_models.cache import cached
-from memesift_models.look import Sight
-from memesift_workers.readers import Readers
-from memesift_workers.settings import Settings
+from memesift_core.cache import cached
+from memesift_core.settings import Settings
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle, ServingConfig
+from memesift_models.ocr.preprocess import DecodedPicture
+from memesift_models.serving.analysis import Analyses, Subject
+from memesift_workers.ingest.readers import Readers
 
 MANIFEST = Bundle.open(DEFAULT_BUNDLE).manifest
 
@@ -24,7 +24,7 @@ _COUNT = 1_500
 
 class Recorded(NamedTuple):
     files: list[Path]
-    sights: list[Sight]
+    sights: list[DecodedPicture]
     analyses: Analyses
 
 
@@ -32,7 +32,7 @@ def recorded(data: Path) -> Recorded:
     def record(folder: Path) -> None:
         files = [row["image"] for row in memes.sample(data, memes.CAPTIONED, _COUNT, seed=1)]
         settings, seen, sights, parts = Settings(), [], [], []
-        analyzer = opener(settings)(settings.choice())
+        analyzer = opener(settings)(ServingConfig.from_settings(settings))
         with closing(Readers(settings)) as readers:
             pictures = {str(file.resolve()): file.read_bytes() for file in files}
             for some in readers.look_at(pictures, MANIFEST.side):

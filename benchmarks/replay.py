@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks import memes
 from benchmarks.recorded import MANIFEST, recorded
-from memesift_models.analysis import Analyses, Subject
-from memesift_models.look import Sight
-from memesift_models.manifest import Manifest
-from memesift_workers.settings import load_settings
-from memesift_workers.stream.worker import run_worker
+from memesift_core.settings import load_settings
+from memesift_models.bundles.manifest import Manifest
+from memesift_models.ocr.preprocess import DecodedPicture
+from memesift_models.serving.analysis import Analyses, Subject
+from memesift_workers.service.worker import run_worker
 
 # Numbers come in eras, each with templates of its own.
 ERA = 1_000_000
@@ -55,7 +55,7 @@ class Replay:
 
     def look_at(
         self, pictures: Mapping[str, bytes], side: int, read: bool = True
-    ) -> Iterator[dict[str, Sight]]:
+    ) -> Iterator[dict[str, DecodedPicture]]:
         if pictures:
             time.sleep(self._seconds * len(pictures))
             yield {key: self._sight(int(data[-_DIGITS:])) for key, data in pictures.items()}
@@ -86,7 +86,7 @@ class Replay:
         round_, row = divmod(nth, len(self._real.files))
         return era * 137 + round_, row
 
-    def _sight(self, serial: int) -> Sight:
+    def _sight(self, serial: int) -> DecodedPicture:
         """Each line keeps its place and length, and takes words from somewhere in real captions."""
         number = original_of(serial)
         real, chance = self._real.sights[self._template(number)[1]], random.Random(number)

@@ -11,18 +11,18 @@ import numpy as np
 from safetensors.torch import load_file
 
 from benchmarks import memes
-from memesift_models.bundle import DEFAULT_BUNDLE, Bundle
+from memesift_core.settings import load_settings
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_models.network.network import Network
-from memesift_trainer.examples import Example, read_examples
-from memesift_trainer.features import Workbench
-from memesift_trainer.made.sentences import group_named
-from memesift_trainer.made.sets import Made
-from memesift_trainer.recipe import Source
-from memesift_trainer.regression import as_evidence
-from memesift_trainer.retrain.evidence import UNKNOWN, Evidence, regression_set
-from memesift_trainer.retrain.gate import run_trials
-from memesift_trainer.splits import copy_groups
-from memesift_workers.settings import load_settings
+from memesift_trainer.data.examples import Example, read_examples
+from memesift_trainer.data.splits import copy_groups
+from memesift_trainer.recipes.recipe import Source
+from memesift_trainer.retraining.evidence import UNKNOWN, Evidence, regression_set
+from memesift_trainer.retraining.gate import run_trials
+from memesift_trainer.synthetic.sentences import group_named
+from memesift_trainer.synthetic.sets import Made
+from memesift_trainer.training.features import Workbench
+from memesift_trainer.training.regression import as_evidence
 
 # Each platform gets MET-Meme's memes. It removes, as `harm`, those with some emotion by that set's
 # own labels, or else the memes of another set, which is all on one topic.

@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import memes
-from memesift_models.manifest import RISKS
-from memesift_trainer.made.draw import with_caption
+from memesift_models.bundles.manifest import RISKS
+from memesift_trainer.synthetic.draw import with_caption
 from tests.harness import scan
 
 SENTENCES = Path(__file__).with_name("sentences.toml")

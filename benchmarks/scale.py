@@ -19,13 +19,13 @@ from kafka import KafkaProducer, TopicPartition
 from benchmarks import memes
 from benchmarks.replay import ERA, Replay, original_of
 from memesift.connect import opened
+from memesift_core.errors import Outage
+from memesift_core.settings import Settings
 from memesift_local import kafka
 from memesift_local.home import Home
-from memesift_models.errors import Outage
-from memesift_workers.settings import Settings
+from memesift_workers.domain.topic_names import GROUP, INCOMING, VERDICTS
 from memesift_workers.store.database import Database, sql
-from memesift_workers.stream.topics import Brokers
-from memesift_workers.topic_names import GROUP, INCOMING, VERDICTS
+from memesift_workers.stream.brokers import Brokers
 from tests.harness import environment, eventually
 
 # So that 8 workers get as many each.

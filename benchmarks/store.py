@@ -16,12 +16,13 @@ from benchmarks.recorded import MANIFEST
 from benchmarks.speed import topic_seconds
 from benchmarks.timing import timed
 from memesift.connect import opened
+from memesift_core.settings import Settings
 from memesift_local.home import Home
-from memesift_workers.grouping.margins import Line
-from memesift_workers.grouping.matching import Member
-from memesift_workers.settings import Settings
-from memesift_workers.store import banks, nearby
+from memesift_workers.domain.grouping.margins import Line
+from memesift_workers.domain.grouping.matching import Member
+from memesift_workers.store import banks
 from memesift_workers.store.database import Database, sql
+from memesift_workers.store.queries import candidates as nearby
 from memesift_workers.store.tables import copy_groups
 from tests.harness import Stack
 

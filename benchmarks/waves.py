@@ -10,9 +10,9 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks import memes
-from memesift_models.captions import letters
-from memesift_trainer.made.draw import with_caption
-from memesift_trainer.made.reposts import EDITS, Edit, crop, repost
+from memesift_models.text.captions import letters
+from memesift_trainer.synthetic.draw import with_caption
+from memesift_trainer.synthetic.reposts import EDITS, Edit, crop, repost
 
 REPOSTS = 4
 

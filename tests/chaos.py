@@ -16,7 +16,7 @@ from contextlib import closing, suppress
 import psutil
 from kafka import KafkaProducer
 
-from memesift_workers.stream.topics import PARTITIONS
+from memesift_workers.stream.brokers import PARTITIONS
 from tests.harness import COMMAND, Stack, environment, eventually
 from tests.pictures import b64, encode, scenery
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from prometheus_client.metrics import MetricWrapperBase
 
-from memesift_models.bundle import DEFAULT_BUNDLE, Bundle
-from memesift_trainer.recipe import load_recipe
+from memesift_core.settings import Settings
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
+from memesift_trainer.recipes.recipe import load_recipe
 from memesift_workers import metrics
-from memesift_workers.policy.facts import Context, Facts
-from memesift_workers.policy.files import load_policy, parse_policy, try_out
-from memesift_workers.settings import DEFAULT_POLICY, Settings
+from memesift_workers.domain.policy.facts import Context, Facts
+from memesift_workers.domain.policy.files import load_policy, parse_policy, try_out
 from tests.harness import environment, succeed
 from tests.pictures import encode, meme, scenery
 
@@ -52,7 +52,7 @@ def test_the_tables_of_settings_and_metrics_are_the_codes():
 def test_the_policies_and_the_scores_shown_are_the_shipped_ones():
     page, manifest = (DOCS / "policy.md").read_text(), Bundle.open(DEFAULT_BUNDLE).manifest
     shipped, *others = (parse_policy(each, "shown") for each in examples("policy.md", "toml"))
-    assert shipped.version == load_policy(DEFAULT_POLICY).version
+    assert shipped.version == load_policy(None).version
     for policy in others:
         try_out(policy, "shown", manifest.heads)
     assert all(f"`{name.partition('.')[0]}" in page for name in Facts(Context()).variables())

@@ -12,12 +12,12 @@ from typing import Any, Self
 
 from kafka import KafkaProducer, TopicPartition
 
+from memesift_core.errors import Outage, UserError
+from memesift_core.settings import Settings, load_settings
 from memesift_local import status
-from memesift_models.errors import Outage, UserError
-from memesift_workers.settings import Settings, load_settings
-from memesift_workers.stream.topics import Brokers
-from memesift_workers.topic_names import INCOMING, VERDICTS
-from memesift_workers.verdict import Verdict
+from memesift_workers.domain.topic_names import INCOMING, VERDICTS
+from memesift_workers.domain.verdicts import Verdict
+from memesift_workers.stream.brokers import Brokers
 
 __all__ = ["Client", "Outage", "UserError", "Verdict", "judge"]
 

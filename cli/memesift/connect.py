@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
+from memesift_core.logs import set_up_logging
+from memesift_core.settings import Settings, load_settings
 from memesift_local import postgres, status
 from memesift_local.home import Home
-from memesift_models.analysis import Analyzer
-from memesift_models.bundle import Choice
-from memesift_models.serving import Opener
-from memesift_workers.logs import set_up_logging
-from memesift_workers.pipeline import Pipeline
-from memesift_workers.readers import Readers
-from memesift_workers.settings import Settings, load_settings
+from memesift_models.bundles.bundle import ServingConfig
+from memesift_models.serving.analysis import Analyzer
+from memesift_models.serving.opener import Opener
+from memesift_workers.ingest.pipeline import Pipeline
+from memesift_workers.ingest.readers import Readers
+from memesift_workers.moderation.evaluator import Rulebook
 from memesift_workers.store import bundles
 from memesift_workers.store.database import Database
-from memesift_workers.store.judging import Rulebook
 
 
 def this_home() -> Home:
@@ -39,9 +39,9 @@ def opened(home: Home, migrate: bool = True) -> Iterator[Database]:
         yield database
 
 
-def live_choice(database: Database, settings: Settings) -> Choice:
+def live_config(database: Database, settings: Settings) -> ServingConfig:
     with database.begin() as connection:
-        return bundles.live(connection, settings.choice())
+        return bundles.live(connection, ServingConfig.from_settings(settings))
 
 
 def opener(settings: Settings) -> Opener:
@@ -52,18 +52,18 @@ def opener(settings: Settings) -> Opener:
 def local_pipeline(home: Home, pictures: int) -> Iterator[Pipeline]:
     """The readers, the models and Postgres all load at once."""
     set_up_logging()
-    settings = home.settings.without_servers()
+    settings = home.settings.with_local_reader()
     rulebook, open_analyzer = Rulebook.open(settings), opener(settings)
     # A retrained bundle has the same network, so this is seldom wasted.
-    likely = settings.choice()
+    likely = ServingConfig.from_settings(settings)
     with ExitStack() as stack, ThreadPoolExecutor(1) as background:
         few = settings.model_copy(update={"threads": min(settings.threads, pictures)})
         readers = stack.enter_context(closing(Readers(few)))
         loading = background.submit(open_analyzer, likely)
         database = stack.enter_context(opened(home))
-        choice = live_choice(database, settings)
+        config = live_config(database, settings)
         analyzer: Analyzer = loading.result()
         readers.wait_until_loaded()
         yield Pipeline(
-            readers, analyzer if choice == likely else open_analyzer(choice), database, rulebook
+            readers, analyzer if config == likely else open_analyzer(config), database, rulebook
         )

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from memesift.options import Since, Sources, Until
-from memesift_models.errors import Outage, UserError
+from memesift_core.errors import Outage, UserError
 
 app = typer.Typer(
     help="Self-hosted streaming moderation for memes. Settings are MEMESIFT_* variables.",

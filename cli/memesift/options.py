@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memesift_models.errors import UserError
+from memesift_core.errors import UserError
 
 Sources = Annotated[
     list[str], typer.Argument(metavar="PATH...", help="Files, folders or http(s) addresses.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from memesift_workers.policy.facts import TEST_FLAG
+from memesift_workers.domain.policy.facts import TEST_FLAG
 
 Scene = Callable[[ImageDraw.ImageDraw], None]
 SIDE = 560

@@ -7,9 +7,9 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from memesift_console.desk import Desk
-from memesift_models.errors import Outage
-from memesift_workers.settings import Settings
+from memesift_console.services import Services
+from memesift_core.errors import Outage
+from memesift_core.settings import Settings
 from memesift_workers.store import users
 from memesift_workers.store.users import Role, User
 
@@ -28,20 +28,22 @@ def is_https(settings: Settings) -> bool:
     return settings.console_url.startswith("https:")
 
 
-def start_session(desk: Desk, name: str) -> Response:
-    with desk.database.begin() as connection:
+def start_session(services: Services, name: str) -> Response:
+    with services.database.begin() as connection:
         token = users.issue(connection, name, "session")
     response = RedirectResponse("/", 303)
-    seconds, secure = int(users.SESSION.total_seconds()), is_https(desk.settings)
-    response.set_cookie(cookie_name(desk.settings), token, seconds, secure=secure, httponly=True)
+    seconds, secure = int(users.SESSION.total_seconds()), is_https(services.settings)
+    response.set_cookie(
+        cookie_name(services.settings), token, seconds, secure=secure, httponly=True
+    )
     return response
 
 
 class RequireLogin:
     """Middleware, so that no route can forget it and no stranger's body is read."""
 
-    def __init__(self, app: ASGIApp, desk: Desk) -> None:
-        self._app, self._desk = app, desk
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app, self._services = app, services
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer: ASGIApp = self._app
@@ -65,10 +67,10 @@ class RequireLogin:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         kind: users.Kind = "api" if scheme.lower() == "bearer" else "session"
         if kind == "session":
-            token = request.cookies.get(cookie_name(self._desk.settings), "")
+            token = request.cookies.get(cookie_name(self._services.settings), "")
         if not token:
             return None
-        with self._desk.database.begin() as connection:
+        with self._services.database.begin() as connection:
             return users.holder(connection, token.strip(), kind)
 
 

@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from pydantic import AfterValidator
 
-from memesift_workers.events import clean
+from memesift_workers.domain.events import clean
 
 HERE = Path(__file__).parent
 

@@ -15,23 +15,23 @@ from secure.middleware import SecureASGIMiddleware
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from memesift_console import api
 from memesift_console.access import OPEN, RequireLogin, cookie_name, is_https
-from memesift_console.desk import Desk
+from memesift_console.api import routes as api
 from memesift_console.links import offer_first_link
 from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
 from memesift_console.rendering import HERE, page
-from memesift_models.errors import Outage, UserError
-from memesift_workers.logs import set_up_logging
-from memesift_workers.settings import Settings
+from memesift_console.services import Services
+from memesift_core.errors import Outage, UserError
+from memesift_core.logs import set_up_logging
+from memesift_core.settings import Settings
 from memesift_workers.store import users
 
 MAX_REQUEST_BYTES = 32 * 2**20
 
 
-def build_app(desk: Desk) -> SecureASGIMiddleware:
+def build_app(services: Services) -> SecureASGIMiddleware:
     app = FastAPI(title="memesift", version="1", docs_url=None, redoc_url=None)
-    app.state.desk = desk
+    app.state.services = services
     app.include_router(api.router)
     for module in (account, queue, meme, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
@@ -46,17 +46,17 @@ def build_app(desk: Desk) -> SecureASGIMiddleware:
     ):
         app.add_exception_handler(kind, _explainer(status))
 
-    with desk.database.begin() as connection:
+    with services.database.begin() as connection:
         secret = users.console_secret(connection)
     guarded = asgi_csrf(
         app,
-        cookie_name=cookie_name(desk.settings, "csrf"),
-        cookie_secure=is_https(desk.settings),
+        cookie_name=cookie_name(services.settings, "csrf"),
+        cookie_secure=is_https(services.settings),
         signing_secret=secret,
         always_protect=set(OPEN),
     )
     limited = RequestBodyLimitMiddleware(
-        RequireLogin(guarded, desk), max_body_size=MAX_REQUEST_BYTES
+        RequireLogin(guarded, services), max_body_size=MAX_REQUEST_BYTES
     )
     return SecureASGIMiddleware(limited, secure=_headers())
 
@@ -64,17 +64,17 @@ def build_app(desk: Desk) -> SecureASGIMiddleware:
 def run_console(settings: Settings, address: str, offer_link: bool) -> None:
     """Until SIGINT or SIGTERM. It waits for a Postgres that is not up yet."""
     set_up_logging()
-    desk = Desk(settings)
+    services = Services(settings)
     try:
         listening = socket.create_server((settings.console_host, settings.console_port))
     except OSError as error:
         cause = f"Cannot listen on port {settings.console_port}: {error.strerror}."
         raise UserError(f"{cause} Set MEMESIFT_CONSOLE_PORT.") from None
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    app = stamina.retry(on=Outage, attempts=None, timeout=None, wait_max=1)(_prepare)(desk)
+    app = stamina.retry(on=Outage, attempts=None, timeout=None, wait_max=1)(_prepare)(services)
     print(f"The console is at {address}", flush=True)
     if offer_link:
-        offer_first_link(desk.database, address)
+        offer_first_link(services.database, address)
     # No access log: addresses hold one-time links and searches.
     config = uvicorn.Config(
         app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
@@ -82,12 +82,12 @@ def run_console(settings: Settings, address: str, offer_link: bool) -> None:
     try:
         uvicorn.Server(config).run([listening])
     finally:
-        desk.close()
+        services.close()
 
 
-def _prepare(desk: Desk) -> SecureASGIMiddleware:
-    desk.database.migrate()
-    return build_app(desk)
+def _prepare(services: Services) -> SecureASGIMiddleware:
+    services.database.migrate()
+    return build_app(services)
 
 
 def _headers() -> secure.Secure:

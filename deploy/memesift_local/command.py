@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
-from memesift_models.errors import UserError
+from memesift_core.errors import UserError
 
 _PR_SET_PDEATHSIG = 1
 

@@ -14,8 +14,8 @@ from platformdirs import site_cache_path, user_cache_path
 from rich.console import Console
 from rich.progress import track
 
-from memesift_models.cache import cached
-from memesift_models.errors import UserError
+from memesift_core.cache import cached
+from memesift_core.errors import UserError
 
 _MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 # org.apache.kafka:kafka_2.13 and slf4j-simple, with all that Maven resolves for them.

@@ -12,8 +12,8 @@ from typing import IO
 
 from filelock import FileLock
 
-from memesift_models.errors import UserError
-from memesift_workers.settings import Settings
+from memesift_core.errors import UserError
+from memesift_core.settings import Settings
 
 LOOPBACK = "127.0.0.1"
 # Each server that a home can start, and the setting that replaces it with the user's own.

@@ -3,11 +3,11 @@
 import signal
 import sys
 
+from memesift_core.errors import UserError
+from memesift_core.settings import Settings
 from memesift_local import kafka, postgres, torchserve
 from memesift_local.command import Command
 from memesift_local.home import Home
-from memesift_models.errors import UserError
-from memesift_workers.settings import Settings
 
 SUPERVISOR_CONFIG = "supervisord.conf"
 

@@ -14,10 +14,10 @@ from pathlib import Path
 import psutil
 from psycopg2.extensions import make_dsn, parse_dsn
 
+from memesift_core.errors import UserError
 from memesift_local import downloads, probes
 from memesift_local.command import Command
 from memesift_local.home import LOOPBACK, Home, try_lock
-from memesift_models.errors import UserError
 
 # Started by root, Postgres runs as `nobody`, who may not pass through the folders above its data.
 # This path leads straight there.

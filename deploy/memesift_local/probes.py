@@ -7,12 +7,12 @@ from contextlib import closing
 import httpx
 import psycopg2
 
+from memesift_core.errors import Outage
+from memesift_core.settings import Settings
 from memesift_local.home import reachable
 from memesift_local.torchserve import served_models
-from memesift_models.client import Endpoint
-from memesift_models.errors import Outage
-from memesift_models.wire import DESCRIBE
-from memesift_workers.settings import Settings
+from memesift_models.serving.client import Endpoint
+from memesift_models.serving.wire import DESCRIBE
 
 _SECONDS = 5
 _QUEUE_SECONDS = 30

@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from memesift_core.errors import UserError
+from memesift_core.settings import Settings
 from memesift_local import downloads, postgres, probes, status, torchserve
 from memesift_local.command import Command
 from memesift_local.home import PORTS, SERVERS, Home, is_free, try_lock
 from memesift_local.launch import SUPERVISOR_CONFIG, stop_signal
-from memesift_models.errors import UserError
-from memesift_workers.settings import Settings
 
 _START_SECONDS = 240
 _STOP_SECONDS = 15

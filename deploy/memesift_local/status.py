@@ -7,9 +7,9 @@ from typing import Any
 
 import psutil
 
+from memesift_core.settings import Settings
 from memesift_local import probes
 from memesift_local.home import PORTS, SERVERS, Home
-from memesift_workers.settings import Settings
 
 _FILE = "running.json"
 _ADDRESSES = {"kafka", "database_url", "torchserve_url", "console_url"} | {

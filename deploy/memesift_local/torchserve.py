@@ -7,14 +7,15 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from memesift_core.settings import Settings
 from memesift_local.command import Command
 from memesift_local.home import LOOPBACK, Home
 from memesift_local.java import java_command, write_properties
+from memesift_models.bundles.bundle import ServingConfig
 from memesift_models.runtimes.device import uses_cuda
 from memesift_models.runtimes.graphs import picture_graph, picture_of, trained_graphs
-from memesift_models.tokens import Windows
-from memesift_models.wire import MAX_REQUEST_BYTES, MODEL_NAME, READER_NAME
-from memesift_workers.settings import Settings
+from memesift_models.serving.wire import MAX_REQUEST_BYTES, MODEL_NAME, READER_NAME
+from memesift_models.text.tokens import Windows
 
 _LOG_CONFIG = Path(__file__).with_name("torchserve_log4j2.xml")
 
@@ -22,13 +23,13 @@ _LOG_CONFIG = Path(__file__).with_name("torchserve_log4j2.xml")
 def served_models(settings: Settings) -> dict[str, str]:
     """Each one's handler."""
     reader = {READER_NAME: "memesift_models.ocr.handler"} if settings.reader == "served" else {}
-    return {MODEL_NAME: "memesift.handler", **reader}
+    return {MODEL_NAME: "memesift_workers.service.model_handler", **reader}
 
 
 def prepare_models(settings: Settings) -> int:
     """Download and export where the user sees the progress. Returns the number of GPUs."""
     gpus = 0
-    for bundle in settings.choice().bundles():
+    for bundle in ServingConfig.from_settings(settings).bundles():
         Windows(bundle.manifest.encoders)
         if uses_cuda(settings.device):
             import torch

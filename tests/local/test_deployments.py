@@ -12,8 +12,8 @@ import typer
 import yaml
 
 from memesift import main
+from memesift_core.settings import Settings
 from memesift_workers import metrics
-from memesift_workers.settings import Settings
 from tests.harness import eventually
 from tests.pictures import encode, scenery
 

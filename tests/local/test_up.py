@@ -10,10 +10,10 @@ import psutil
 import psycopg2
 import pytest
 
+from memesift_core.settings import Settings
 from memesift_local import stack as local_stack
 from memesift_local import status
 from memesift_local.home import Home
-from memesift_workers.settings import Settings
 from tests.harness import COMMAND, Stack, environment, eventually, run, scan
 from tests.pictures import meme
 

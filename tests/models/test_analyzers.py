@@ -12,20 +12,20 @@ import pytest
 import torch
 
 from memesift import samples
-from memesift_models import wire
-from memesift_models.analysis import Subject, name_scores
-from memesift_models.analyzer import LocalAnalyzer
-from memesift_models.bundle import DEFAULT_BUNDLE, WEIGHTS_FILE, Bundle
-from memesift_models.client import TorchServeAnalyzer
-from memesift_models.decode import squeeze
-from memesift_models.errors import UserError
-from memesift_models.manifest import TEMPLATE_WIDTH
+from memesift_core.errors import UserError
+from memesift_core.hardware import fastest_precision
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, WEIGHTS_FILE, Bundle
+from memesift_models.bundles.manifest import TEMPLATE_WIDTH
+from memesift_models.media.decode import squeeze
 from memesift_models.network.network import Network
 from memesift_models.runtimes.cuda import Squeeze
 from memesift_models.runtimes.device import open_runtime
 from memesift_models.runtimes.fuse import fuse
-from memesift_models.runtimes.hardware import fastest_precision
-from memesift_models.tokens import Windows, pad
+from memesift_models.serving import wire
+from memesift_models.serving.analysis import Subject, name_scores
+from memesift_models.serving.analyzer import LocalAnalyzer
+from memesift_models.serving.client import TorchServeAnalyzer
+from memesift_models.text.tokens import Windows, pad
 
 BUNDLE = Bundle.open(DEFAULT_BUNDLE)
 SIDE = BUNDLE.manifest.encoders.picture_side
@@ -141,9 +141,9 @@ def test_a_damaged_bundle_is_refused(tmp_path):
 def test_the_runtimes_load_without_their_telemetry():
     code = (
         "import os, sys\n"
-        "from memesift_workers.settings import Settings\n"
-        "from memesift_models.serving import Opener\n"
-        f"Opener('cpu', {fastest_precision()!r}, 1)(Settings().choice())\n"
+        "from memesift_models.bundles.bundle import ServingConfig\n"
+        "from memesift_models.serving.opener import Opener\n"
+        f"Opener('cpu', {fastest_precision()!r}, 1)(ServingConfig.open(None, False))\n"
         "assert 'openvino_telemetry' not in sys.modules and 'torch' not in sys.modules\n"
         "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
     )

@@ -7,7 +7,7 @@ import json
 import pytest
 from PIL import Image
 
-from memesift_models.errors import Outage, Rejected
+from memesift_core.errors import Outage, Rejected
 from memesift_models.ocr.google import GoogleReader
 from tests.harness import scan
 from tests.pictures import encode, note

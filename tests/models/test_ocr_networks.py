@@ -11,8 +11,8 @@ import torch
 
 from benchmarks.eager import Eager
 from memesift import samples
-from memesift_models import wire
-from memesift_models.errors import Outage
+from memesift_core.errors import Outage
+from memesift_core.settings import Settings
 from memesift_models.ocr.batched import BatchedNetworks
 from memesift_models.ocr.networks import DETECTOR, RECOGNISER, CpuNetworks
 from memesift_models.ocr.rapid import RapidReader
@@ -20,8 +20,8 @@ from memesift_models.ocr.served import ServedNetworks
 from memesift_models.runtimes.graphed import Graphed
 from memesift_models.runtimes.onnx_module import OnnxModule
 from memesift_models.runtimes.session import open_session
-from memesift_workers.readers import Readers
-from memesift_workers.settings import Settings
+from memesift_models.serving import wire
+from memesift_workers.ingest.readers import Readers
 from tests.pictures import meme, note
 
 no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

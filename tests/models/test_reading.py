@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from memesift_models import decode
-from memesift_models.errors import Rejected
-from memesift_models.look import look
+from memesift_core.errors import Rejected
+from memesift_models.media import decode
 from memesift_models.ocr.order import reading_order
+from memesift_models.ocr.preprocess import preprocess
 from memesift_models.ocr.rapid import RapidReader
 from tests.pictures import DATA, encode, needs_data, note
 
@@ -20,7 +20,7 @@ WORDS = "Nobody expects this"
 @pytest.fixture(scope="module")
 def see():
     reader = RapidReader()
-    return lambda data: look(data, reader, 64)
+    return lambda data: preprocess(data, reader, 64)
 
 
 def sixteen_bit():

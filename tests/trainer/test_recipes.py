@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 import torch
 
-from memesift_models.analysis import Subject, name_scores
-from memesift_models.bundle import DEFAULT_BUNDLE, Bundle, Choice
-from memesift_models.decode import squeeze
-from memesift_models.explain import explain
-from memesift_models.manifest import Fusion
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle, ServingConfig
+from memesift_models.bundles.manifest import Fusion
+from memesift_models.media.decode import squeeze
 from memesift_models.network.fusion import Fuse, Views
-from memesift_models.serving import Opener
-from memesift_trainer import loop
-from memesift_trainer.blending import weigh
-from memesift_trainer.own_data import on_own_table
-from memesift_trainer.recipe import load_recipe, shipped_recipes
-from memesift_trainer.train import train
+from memesift_models.serving.analysis import Subject, name_scores
+from memesift_models.serving.explain import explain
+from memesift_models.serving.opener import Opener
+from memesift_trainer.data.own_data import on_own_table
+from memesift_trainer.recipes.recipe import load_recipe, shipped_recipes
+from memesift_trainer.training import loop
+from memesift_trainer.training.blending import weigh
+from memesift_trainer.training.train import train
 from tests.pictures import encode
 from tests.trainer.conftest import picture
 
@@ -71,7 +71,7 @@ def test_it_learns(name, tiny, labelled, tmp_path):
     ]
     assert len(accuracies) == len(bundle.manifest.heads) and min(accuracies) >= 0.85
     if name in SERVED:
-        analyzer = Opener("cpu", "int8", 1)(Choice(bundle, alone=True))
+        analyzer = Opener("cpu", "int8", 1)(ServingConfig(bundle, alone=True))
         memes = [
             Subject([squeeze(picture(n, random.Random(9)), 64)], w)
             for n, w in enumerate(["carrot", "turnip"])
@@ -86,7 +86,7 @@ def test_it_learns(name, tiny, labelled, tmp_path):
 @pytest.mark.parametrize("encoder", ["clip", "timm"])
 def test_an_explanation_points_at_what_decides(encoder, tiny, labelled, tmp_path):
     recipe = small("medeep-fusion", tiny, labelled, picture=str(tiny / encoder))
-    choice = Choice(train(recipe, labelled, tmp_path, "cpu", "fp32").bundle, alone=True)
+    choice = ServingConfig(train(recipe, labelled, tmp_path, "cpu", "fp32").bundle, alone=True)
     found = explain(
         choice, encode(picture(1, random.Random(9))), "a big turnip here", "sentiment=neutral"
     )

@@ -9,10 +9,10 @@ import pytest
 from safetensors.numpy import save
 from sklearn.metrics import roc_auc_score
 
-from memesift_models.bundle import ADJUSTMENTS_FILE, DEFAULT_BUNDLE, Bundle, write_bundle
-from memesift_trainer.retrain.evidence import UNKNOWN, from_decisions, regression_set
-from memesift_trainer.retrain.gate import auroc, run_trials
-from memesift_trainer.retrain.run import take_turn
+from memesift_models.bundles.bundle import ADJUSTMENTS_FILE, DEFAULT_BUNDLE, Bundle, write_bundle
+from memesift_trainer.retraining.evidence import UNKNOWN, from_decisions, regression_set
+from memesift_trainer.retraining.gate import auroc, run_trials
+from memesift_trainer.retraining.run import take_turn
 from memesift_workers.store import bundles, retrainings
 from memesift_workers.store.database import Database
 from tests.harness import COMMAND, Stack, environment, eventually, run, succeed

@@ -7,15 +7,15 @@ import pytest
 from scipy import special
 
 from memesift import samples
-from memesift_models.bundle import Bundle
-from memesift_models.errors import UserError
-from memesift_models.manifest import Head
-from memesift_trainer.calibrate import calibrate
-from memesift_trainer.examples import read_examples
-from memesift_trainer.recipe import Source, load_recipe
-from memesift_trainer.rows import Row
-from memesift_trainer.scores import calibration_error
-from memesift_trainer.splits import copy_groups
+from memesift_core.errors import UserError
+from memesift_models.bundles.bundle import Bundle
+from memesift_models.bundles.manifest import Head
+from memesift_trainer.data.examples import read_examples
+from memesift_trainer.data.rows import Row
+from memesift_trainer.data.splits import copy_groups
+from memesift_trainer.evaluation.scores import calibration_error
+from memesift_trainer.recipes.recipe import Source, load_recipe
+from memesift_trainer.training.calibrate import calibrate
 from tests.harness import run, scan, succeed
 from tests.pictures import meme, scenery
 from tests.trainer.conftest import WORDS, write

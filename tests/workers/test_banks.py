@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from memesift import samples
-from memesift_models.decode import Picture
-from memesift_models.errors import UserError
-from memesift_models.hamming import HammingIndex
-from memesift_models.pdq import pdq, usable_hash
-from memesift_workers.bank_files import HashList, write_list
+from memesift_core.errors import UserError
+from memesift_models.media.decode import Picture
+from memesift_models.media.hamming import HammingIndex
+from memesift_models.media.pdq import pdq, usable_hash
+from memesift_workers.moderation.bank_files import HashList, write_list
 from tests.harness import succeed
 from tests.pictures import DATA, encode, needs_data, note, scenery
 

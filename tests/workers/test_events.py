@@ -5,7 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memesift_workers.events import MAX_PICTURE_BYTES, MAX_TEXT, Message, Record, as_time, parse
+from memesift_workers.domain.events import (
+    MAX_PICTURE_BYTES,
+    MAX_TEXT,
+    Message,
+    Record,
+    as_time,
+    parse,
+)
 from tests.pictures import b64
 
 PICTURE = b"\x89PNG\xfb\xff\xfe" * 30

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from kafka import KafkaProducer
 
-from memesift_models.analysis import Analyses, Subject
-from memesift_models.bundle import DEFAULT_BUNDLE, Bundle
-from memesift_models.errors import Outage, Rejected
-from memesift_workers import models
-from memesift_workers.stream.pulse import Pulse
+from memesift_core.errors import Outage, Rejected
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
+from memesift_models.serving.analysis import Analyses, Subject
+from memesift_workers.ingest import judges as models
+from memesift_workers.service.watchdog import Watchdog
 from tests.harness import eventually, succeed
 from tests.pictures import encode, scenery
 
@@ -53,12 +53,12 @@ def test_a_subject_that_breaks_the_models_is_rejected_alone(monkeypatch):
 
 
 def test_a_worker_that_takes_nothing_from_its_own_partitions_is_stuck():
-    pulse = Pulse(seconds=0)
-    pulse.partitions = {1}
-    pulse.saw_waiting({2})
-    assert pulse.ailment() is None
-    pulse.saw_waiting({1, 2})
-    assert "takes none" in pulse.ailment()
+    watchdog = Watchdog(seconds=0)
+    watchdog.partitions = {1}
+    watchdog.saw_waiting({2})
+    assert watchdog.ailment() is None
+    watchdog.saw_waiting({1, 2})
+    assert "takes none" in watchdog.ailment()
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from memesift_workers import fetch
+from memesift_workers.ingest import fetch
 
 
 def get(url, listed=("127.0.0.1",)):

@@ -5,11 +5,11 @@ from PIL import ImageDraw, ImageOps
 
 from memesift import samples
 from memesift_models.ocr.reader import Place, Reading
-from memesift_trainer.made import reposts
-from memesift_trainer.made.draw import font
-from memesift_workers.grouping.keys import asked_for, filed_under
-from memesift_workers.grouping.margins import Line, margin_words, sort_lines
-from memesift_workers.grouping.wording import Relation, relation
+from memesift_trainer.synthetic import reposts
+from memesift_trainer.synthetic.draw import font
+from memesift_workers.domain.grouping.keys import asked_for, filed_under
+from memesift_workers.domain.grouping.margins import Line, margin_words, sort_lines
+from memesift_workers.domain.grouping.wording import Relation, relation
 from tests.harness import scan
 
 SAME, ADDS, DROPS, OTHER = Relation

@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from memesift_models.errors import Outage
-from memesift_models.manifest import TEMPLATE_WIDTH, Thresholds
-from memesift_workers.grouping.margins import Line
-from memesift_workers.grouping.matching import Member
-from memesift_workers.store import bulk, groups, tables
+from memesift_core.errors import Outage
+from memesift_models.bundles.manifest import TEMPLATE_WIDTH, Thresholds
+from memesift_workers.domain.grouping.margins import Line
+from memesift_workers.domain.grouping.matching import Member
+from memesift_workers.ingest.group import Placing
+from memesift_workers.store import bulk, tables
+from memesift_workers.store import copy_groups as groups
 from memesift_workers.store.database import Database, Lock, hold, sql
-from memesift_workers.store.placing import Placing
 
 LEAST = Thresholds(copy_group=0.8, family=0.42)
 CAPTIONS = ["", "oh no", "one does not simply walk", "one does not simply walk into the shop today"]

@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memesift_models.bundle import DEFAULT_BUNDLE, Bundle
-from memesift_models.errors import UserError
-from memesift_workers.policy.facts import Context, Facts
-from memesift_workers.policy.files import load_policy, parse_policy, try_out
-from memesift_workers.settings import DEFAULT_POLICY
+from memesift_core.errors import UserError
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
+from memesift_workers.domain.policy.default import default_source
+from memesift_workers.domain.policy.facts import Context, Facts
+from memesift_workers.domain.policy.files import load_policy, parse_policy, try_out
 
-POLICY = load_policy(DEFAULT_POLICY)
+POLICY = load_policy(None)
 CALM = {"hate": 0.1, "abuse": 0.1, "harm": 0.1}
 
 
@@ -86,7 +86,7 @@ def test_the_first_releases_file_of_thresholds_still_opens():
 
 def test_the_version_follows_the_rules_not_the_spelling(tmp_path):
     file = tmp_path / "policy.toml"
-    file.write_bytes(b"\xef\xbb\xbf# ours\n" + DEFAULT_POLICY.read_bytes().replace(b"\n", b"\r\n"))
+    file.write_bytes(b"\xef\xbb\xbf# ours\n" + default_source().encode().replace(b"\n", b"\r\n"))
     assert load_policy(file).version == POLICY.version != rule("false").version
     assert rule("true", 'Action = "Remove"').rules["ours"].action == "remove"
 

@@ -11,12 +11,12 @@ import psutil
 import trustme
 from kafka import KafkaConsumer, TopicPartition
 
+from memesift_core.settings import Settings
 from memesift_local import kafka, probes
 from memesift_local.home import Home
-from memesift_workers.settings import Settings
+from memesift_workers.retention.prune import prune
+from memesift_workers.retention.sweep import sweep
 from memesift_workers.store.database import Database
-from memesift_workers.store.prune import prune
-from memesift_workers.store.sweep import sweep
 from tests.harness import COMMAND, environment, eventually, run, succeed
 from tests.pictures import b64, encode, scenery
 

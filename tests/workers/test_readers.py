@@ -5,9 +5,9 @@ import psutil
 import pytest
 import stamina
 
-from memesift_models.errors import Outage
-from memesift_workers import readers
-from memesift_workers.settings import Settings
+from memesift_core.errors import Outage
+from memesift_core.settings import Settings
+from memesift_workers.ingest import readers
 from tests.harness import eventually
 from tests.pictures import encode, meme, note
 

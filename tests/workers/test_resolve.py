@@ -2,10 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memesift_workers.item import BankMatch, Item
-from memesift_workers.policy.policy import Fired
-from memesift_workers.resolve import Record, Ruling, resolve
-from memesift_workers.verdict import Finding
+from memesift_workers.domain.action import Record, Ruling, resolve
+from memesift_workers.domain.policy.policy import Fired
+from memesift_workers.domain.posts import BankMatch, Item
+from memesift_workers.domain.verdicts import Finding
 
 MEME, WORDS = (Fired(rule="r", code="r", message="", own=own) for own in (False, True))
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memesift_workers.events import Record, parse
-from memesift_workers.ordering import EARLY_DELETE_MS
-from memesift_workers.revise import Judgement, revise
-from memesift_workers.verdict import Finding
+from memesift_workers.domain.apply_event import Judgement, revise
+from memesift_workers.domain.events import Record, parse
+from memesift_workers.domain.ordering import EARLY_DELETE_MS
+from memesift_workers.domain.verdicts import Finding
 
 
 def message(what, time, version=None):

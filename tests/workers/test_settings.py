@@ -1,7 +1,7 @@
 import pytest
 
-from memesift_models.errors import UserError
-from memesift_workers.settings import load_settings
+from memesift_core.errors import UserError
+from memesift_core.settings import load_settings
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 from alembic import command, config
 from safetensors.numpy import save
 
-from memesift_models.bundle import Bundle
+from memesift_models.bundles.bundle import Bundle
 from memesift_workers.store import database as store
 from memesift_workers.store.database import Database, sql
 from tests.harness import run, scan, succeed

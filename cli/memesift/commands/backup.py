@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from memesift.connect import opened, this_home
+from memesift_core.errors import UserError
 from memesift_local import postgres
-from memesift_models.errors import UserError
 from memesift_workers.store.database import sql
 
 # A backup holds the grants to these, and not the roles, which belong to the whole server.

@@ -9,14 +9,14 @@ from memesift import display
 from memesift.commands.sources import picture_bytes, pictures_in
 from memesift.connect import opened, this_home
 from memesift.options import write
-from memesift_models.decode import Picture
-from memesift_models.errors import Rejected, UserError
-from memesift_models.pdq import usable_hash
-from memesift_models.toml_file import read_text
-from memesift_workers.bank_files import HashList, write_list
+from memesift_core.errors import Rejected, UserError
+from memesift_core.toml_file import read_text
+from memesift_models.media.decode import Picture
+from memesift_models.media.pdq import usable_hash
+from memesift_workers.moderation.bank_files import HashList, write_list
+from memesift_workers.moderation.evaluator import Rulebook
+from memesift_workers.moderation.reevaluate import drain_pending
 from memesift_workers.store import banks
-from memesift_workers.store.judging import Rulebook
-from memesift_workers.store.reconsider import work_off
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -123,7 +123,7 @@ def remove(
     with opened(home) as database:
         with database.begin() as connection:
             count = banks.remove(connection, name, None if everything else hashes)
-        work_off(database, Rulebook.open(home.settings))
+        drain_pending(database, Rulebook.open(home.settings))
     print(f"Took {count:,} hashes out of {name}.")
 
 
@@ -148,5 +148,5 @@ def _add(
                 banks.number_of(connection, name)
             added = banks.add(connection, name, notes, action and action.value, sealed)
             [bank] = (each for each in banks.listed(connection) if each.name == name)
-        work_off(database, Rulebook.open(home.settings))
+        drain_pending(database, Rulebook.open(home.settings))
     print(f"Added {added:,} hashes. {name} has {bank.size:,}, and its action is {bank.action}.")

@@ -5,8 +5,8 @@ import typer
 from memesift import display
 from memesift.connect import opened, this_home
 from memesift_workers.store import dead_letters
+from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.replay import replay as send_again
-from memesift_workers.stream.topics import Brokers
 
 app = typer.Typer(invoke_without_command=True)
 

@@ -10,15 +10,15 @@ from memesift.api import Client
 from memesift.commands.up import run_stack
 from memesift.samples import draw_samples
 from memesift_console.links import login_link
+from memesift_core.errors import UserError
+from memesift_core.settings import Settings, load_settings
 from memesift_local import probes
 from memesift_local.home import SERVERS, Home
-from memesift_models.errors import UserError
-from memesift_workers.settings import Settings, load_settings
+from memesift_workers.domain.topic_names import INCOMING, VERDICTS
 from memesift_workers.store import users
 from memesift_workers.store.database import Database
+from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.send import send
-from memesift_workers.stream.topics import Brokers
-from memesift_workers.topic_names import INCOMING, VERDICTS
 
 _WAIT_SECONDS = 120
 _QUERY = "SELECT copy_group, size, flagged, caption FROM meme_groups ORDER BY size DESC, 1 LIMIT 3"

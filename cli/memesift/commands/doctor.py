@@ -7,18 +7,19 @@ from kafka.admin import ConfigResource
 from platformdirs import user_cache_path
 
 from memesift.connect import opened, opener, this_home
+from memesift_core.errors import Outage, UserError
 from memesift_local import probes, status
 from memesift_local.home import SERVERS, Home
 from memesift_local.torchserve import served_models
-from memesift_models.client import Endpoint, TorchServeAnalyzer
-from memesift_models.errors import Outage, UserError
+from memesift_models.bundles.bundle import ServingConfig
 from memesift_models.runtimes.device import has_gpu_driver, uses_cuda
-from memesift_models.serving import try_out
-from memesift_models.wire import DESCRIBE
-from memesift_workers.policy.files import load_policy
+from memesift_models.serving.client import Endpoint, TorchServeAnalyzer
+from memesift_models.serving.opener import try_out
+from memesift_models.serving.wire import DESCRIBE
+from memesift_workers.domain.policy.files import load_policy
+from memesift_workers.domain.topic_names import DEAD, INCOMING, VERDICTS
 from memesift_workers.store.database import schema_versions, sql
-from memesift_workers.stream.topics import MAX_MESSAGE_BYTES, Brokers
-from memesift_workers.topic_names import DEAD, INCOMING, VERDICTS
+from memesift_workers.stream.brokers import MAX_MESSAGE_BYTES, Brokers
 
 _LEAST_FREE = 2 * 10**9
 
@@ -110,7 +111,7 @@ def _kafka(home: Home) -> str:
 def _models(home: Home) -> str:
     settings = home.settings
     if _is_idle(home, "torchserve"):
-        analyzer, where = opener(settings)(settings.choice()), "here"
+        analyzer, where = opener(settings)(ServingConfig.from_settings(settings)), "here"
     else:
         analyzer, where = TorchServeAnalyzer(settings.torchserve_url, 30), "through TorchServe"
         for name in served_models(settings):

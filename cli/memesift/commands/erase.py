@@ -1,7 +1,7 @@
 from memesift.connect import opened, this_home
-from memesift_models.errors import UserError
-from memesift_workers.events import clean
-from memesift_workers.store.erase import erase
+from memesift_core.errors import UserError
+from memesift_workers.domain.events import clean
+from memesift_workers.retention.erase import erase
 
 
 def erase_posts(ids: list[str], posts: list[str], authors: list[str]) -> None:

@@ -4,9 +4,9 @@ from memesift import display
 from memesift.commands.models import chosen
 from memesift.connect import opener, this_home
 from memesift.options import write
-from memesift_models.errors import UserError
-from memesift_trainer.evaluate import COLUMNS, evaluate, evaluation_report
-from memesift_trainer.own_data import own_table
+from memesift_core.errors import UserError
+from memesift_trainer.data.own_data import own_table
+from memesift_trainer.evaluation.evaluate import COLUMNS, evaluate, evaluation_report
 
 
 def evaluate_bundle(bundle: str, data: Path, labels: list[str], held_out: bool, out: Path) -> None:

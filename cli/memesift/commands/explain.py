@@ -6,22 +6,24 @@ from memesift.commands.models import chosen
 from memesift.commands.sources import picture_bytes
 from memesift.connect import this_home
 from memesift.options import write
-from memesift_models.errors import Rejected, UserError
-from memesift_workers.readers import Readers
+from memesift_core.errors import Rejected, UserError
+from memesift_workers.ingest.readers import Readers
 
 
 def explain_file(file: Path, label: str, bundle: str, out: Path | None) -> None:
     home, data = this_home(), picture_bytes(str(file))
-    one_reader = home.settings.without_servers().model_copy(update={"threads": 1})
+    one_reader = home.settings.with_local_reader().model_copy(update={"threads": 1})
     with closing(Readers(one_reader)) as readers:
-        choice = chosen(home, bundle)
-        from memesift_models.explain import explain  # slow to import, so the reader loads meanwhile
+        config = chosen(home, bundle)
+        from memesift_models.serving.explain import (
+            explain,  # slow to import, so the reader loads meanwhile
+        )
 
         [sight] = (each[""] for each in readers.look_at({"": data}, 1) if each)
     if isinstance(sight, Rejected):
         raise UserError(f"{file}: {sight}")
-    label = label or choice.bundle.manifest.heads[0].name
-    explanation = explain(choice, data, sight.caption, label)
+    label = label or config.bundle.manifest.heads[0].name
+    explanation = explain(config, data, sight.caption, label)
     print(explanation.title)
     strongest = sorted(explanation.words, key=lambda word: -abs(word[1]))[:8]
     display.show_table(("word", "log odds it adds"), [(w, f"{fall:+.2f}") for w, fall in strongest])

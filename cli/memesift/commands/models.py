@@ -4,13 +4,13 @@ from typing import Annotated
 import typer
 
 from memesift import display
-from memesift.connect import live_choice, opened, opener, this_home, who
+from memesift.connect import live_config, opened, opener, this_home, who
+from memesift_core.errors import UserError
 from memesift_local.home import Home
-from memesift_models.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, Bundle, Choice
-from memesift_models.card import model_card
-from memesift_models.errors import UserError
-from memesift_models.manifest import Manifest
-from memesift_models.serving import try_out
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, Bundle, ServingConfig
+from memesift_models.bundles.card import model_card
+from memesift_models.bundles.manifest import Manifest
+from memesift_models.serving.opener import try_out
 from memesift_workers.store import bundles
 from memesift_workers.store.database import Database
 
@@ -35,7 +35,7 @@ def list_bundles() -> None:
             stored = [
                 Manifest.model_validate_json(row.manifest) for row in bundles.versions(connection)
             ]
-        live = {each.manifest.version for each in live_choice(database, home.settings).bundles()}
+        live = {each.manifest.version for each in live_config(database, home.settings).bundles()}
     on_disk = {manifest.version for manifest in known.values()}
     named = [*known.items(), *(("", each) for each in stored if each.version not in on_disk)]
     rows = [
@@ -61,15 +61,15 @@ def use(
     """Make a bundle live. Every `memesift serve` swaps to it within seconds."""
     home = this_home()
     with opened(home) as database:
-        choice = Choice(_find(home, database, name), alone)
-        analyzer = opener(home.settings)(choice)
+        config = ServingConfig(_find(home, database, name), alone)
+        analyzer = opener(home.settings)(config)
         try_out(analyzer)
         with database.begin() as connection:
-            bundles.add(connection, choice.bundle)
-            bundles.promote(connection, choice.bundle.manifest.version, who(), alone)
+            bundles.add(connection, config.bundle)
+            bundles.promote(connection, config.bundle.manifest.version, who(), alone)
             if (
-                bundles.live(connection, home.settings.choice()).bundle.manifest
-                != choice.bundle.manifest
+                bundles.live(connection, ServingConfig.from_settings(home.settings)).bundle.manifest
+                != config.bundle.manifest
             ):
                 raise UserError(
                     "MEMESIFT_BUNDLE names another bundle. Unset it, and restart serve."
@@ -84,18 +84,18 @@ def rollback() -> None:
     with opened(home) as database:
         with database.begin() as connection:
             bundles.roll_back(connection)
-        print(f"{live_choice(database, home.settings).bundle.manifest.version} is live.")
+        print(f"{live_config(database, home.settings).bundle.manifest.version} is live.")
 
 
-def chosen(home: Home, name: str) -> Choice:
+def chosen(home: Home, name: str) -> ServingConfig:
     """The bundle so named, alone, or without a name, what is live."""
     if folder := _on_disk(home, name):
-        return Choice(Bundle.open(folder), alone=True)
+        return ServingConfig(Bundle.open(folder), alone=True)
     with opened(home) as database:
         return (
-            Choice(_find(home, database, name), True)
+            ServingConfig(_find(home, database, name), True)
             if name
-            else live_choice(database, home.settings)
+            else live_config(database, home.settings)
         )
 
 

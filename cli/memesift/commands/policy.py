@@ -4,16 +4,16 @@ from typing import Annotated
 import typer
 
 from memesift import display
-from memesift.connect import live_choice, opened, this_home, who
+from memesift.connect import live_config, opened, this_home, who
 from memesift.options import Since, Until, time_range
-from memesift_models.toml_file import read_text
-from memesift_workers.policy.files import parse_policy, try_out
-from memesift_workers.policy.policy import Policy
-from memesift_workers.settings import Settings
-from memesift_workers.store import backtest as replay
+from memesift_core.settings import Settings
+from memesift_core.toml_file import read_text
+from memesift_workers.domain.policy.files import parse_policy, try_out
+from memesift_workers.domain.policy.policy import Policy
+from memesift_workers.moderation import backtest as replay
+from memesift_workers.moderation.evaluator import Rulebook
 from memesift_workers.store import policies
 from memesift_workers.store.database import Database
-from memesift_workers.store.judging import Rulebook
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -119,5 +119,5 @@ def suggest(
 
 def _checked(file: Path, database: Database, settings: Settings) -> Policy:
     policy = parse_policy(read_text(file), str(file))
-    try_out(policy, str(file), live_choice(database, settings).heads())
+    try_out(policy, str(file), live_config(database, settings).heads())
     return policy

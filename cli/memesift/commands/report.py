@@ -5,8 +5,8 @@ from memesift.commands.sources import pictures_in
 from memesift.connect import local_pipeline, opened, this_home
 from memesift.options import time_range, write
 from memesift_console.report.page import report_page
-from memesift_workers.scan import scan
-from memesift_workers.store import reporting
+from memesift_workers.ingest.scan import scan
+from memesift_workers.store.queries import reporting
 
 
 def write_report(paths: list[str], since: str, until: str, paper_grouping: bool, out: Path) -> None:

@@ -1,14 +1,14 @@
-from memesift.connect import live_choice, opened, this_home
+from memesift.connect import live_config, opened, this_home
 from memesift.options import time_range
-from memesift_workers.store.judging import Rulebook
-from memesift_workers.store.rescore import rescore
+from memesift_workers.moderation.evaluator import Rulebook
+from memesift_workers.moderation.rescore import rescore
 
 
 def rescore_range(since: str, until: str) -> None:
     home, times = this_home(), time_range(since, until)
     seen = changed = kept = 0
     with opened(home) as database:
-        bundle = live_choice(database, home.settings).bundle
+        bundle = live_config(database, home.settings).bundle
         for step in rescore(database, Rulebook.open(home.settings), bundle, *times):
             seen, changed, kept = seen + step.seen, changed + step.changed, kept + step.kept_scores
     print(f"Judged {seen:,} memes again. {changed:,} changed, and have a new revision.")

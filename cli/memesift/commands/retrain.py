@@ -8,14 +8,15 @@ from sqlalchemy import Connection
 
 from memesift.connect import opened, this_home
 from memesift.options import write
-from memesift_models.errors import Outage, UserError
-from memesift_workers.settings import Settings
+from memesift_core.errors import Outage, UserError
+from memesift_core.settings import Settings
+from memesift_models.bundles.bundle import ServingConfig
+from memesift_workers.moderation.evaluator import Rulebook
 from memesift_workers.store import retrainings
 from memesift_workers.store.database import Database
-from memesift_workers.store.judging import Rulebook
 
 if TYPE_CHECKING:
-    from memesift_trainer.retrain.run import Result
+    from memesift_trainer.retraining.run import Result
 
 _LOOK_SECONDS = 30
 
@@ -57,14 +58,19 @@ def _is_due(connection: Connection, settings: Settings) -> bool:
 
 
 def _run(database: Database, settings: Settings, only_if_due: bool) -> "Result | None":
-    from memesift_trainer.retrain.run import retrain, take_turn  # not held in memory while idle
+    from memesift_trainer.retraining.run import (
+        retrain,  # not held in memory while idle
+        take_turn,  # not held in memory while idle
+    )
 
     with database.begin() as connection:
         if not take_turn(connection) or (only_if_due and not _is_due(connection, settings)):
             return None
         removes = Rulebook.open(settings).policy.refresh(connection).removes_on_a_score
         result = retrain(
-            connection, settings.choice(), settings.promote_despite_removals or not removes
+            connection,
+            ServingConfig.from_settings(settings),
+            settings.promote_despite_removals or not removes,
         )
     print(f"{result.outcome.replace('_', ' ').capitalize()}. {result.summary}", flush=True)
     return result

@@ -6,8 +6,8 @@ from rich.progress import track
 from memesift import display
 from memesift.commands.sources import pictures_in
 from memesift.connect import local_pipeline, this_home
-from memesift_workers.scan import scan
-from memesift_workers.verdict import Verdict
+from memesift_workers.domain.verdicts import Verdict
+from memesift_workers.ingest.scan import scan
 
 
 def scan_files(arguments: list[str], as_json: bool) -> None:

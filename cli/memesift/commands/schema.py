@@ -1,8 +1,8 @@
 import json
 
-from memesift_models.errors import UserError
-from memesift_workers.events import Message
-from memesift_workers.verdict import Verdict
+from memesift_core.errors import UserError
+from memesift_workers.domain.events import Message
+from memesift_workers.domain.verdicts import Verdict
 
 
 def print_schema(name: str) -> None:

@@ -6,11 +6,11 @@ from sqlalchemy import Row
 
 from memesift import display
 from memesift.commands.sources import picture_bytes
-from memesift.connect import live_choice, local_pipeline, opened, this_home
-from memesift_models.errors import UserError
-from memesift_workers.search_by_picture import search_by_picture
-from memesift_workers.store import search
-from memesift_workers.store.items import as_item
+from memesift.connect import live_config, local_pipeline, opened, this_home
+from memesift_core.errors import UserError
+from memesift_workers.ingest.search_by_picture import search_by_picture
+from memesift_workers.store.posts import as_item
+from memesift_workers.store.queries import search
 
 
 def search_memes(
@@ -40,9 +40,9 @@ def _find(words: str, picture: Path | None, description: str, limit: int) -> Seq
             return search_by_picture(pipeline, data, limit, scanned=True)
     with opened(home) as database:
         if description:
-            from memesift_models.describe import description_vector
+            from memesift_models.serving.describe import description_vector
 
-            manifest = live_choice(database, home.settings).bundles()[0].manifest
+            manifest = live_config(database, home.settings).bundles()[0].manifest
             vector = description_vector(manifest.encoders.picture, description)
         with database.begin() as connection:
             if description:

@@ -4,12 +4,12 @@ import typer
 
 from memesift import display
 from memesift.commands.sources import pictures_in
+from memesift_core.errors import UserError
+from memesift_core.settings import load_settings
 from memesift_local import probes, status
-from memesift_models.errors import UserError
-from memesift_workers.settings import load_settings
+from memesift_workers.domain.topic_names import INCOMING
+from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.send import send
-from memesift_workers.stream.topics import Brokers
-from memesift_workers.topic_names import INCOMING
 
 
 def send_files(arguments: list[str]) -> None:

@@ -1,7 +1,7 @@
+from memesift_core.errors import UserError
+from memesift_core.settings import load_settings
 from memesift_local import torchserve
 from memesift_local.home import PORTS, Home, is_free
-from memesift_models.errors import UserError
-from memesift_workers.settings import load_settings
 
 
 def serve() -> None:

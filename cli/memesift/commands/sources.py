@@ -1,8 +1,8 @@
 import sys
 
-from memesift_models.errors import UserError
-from memesift_workers.events import MAX_PICTURE_BYTES, too_many_bytes
-from memesift_workers.files import find_pictures, is_address, read_value
+from memesift_core.errors import UserError
+from memesift_workers.domain.events import MAX_PICTURE_BYTES, too_many_bytes
+from memesift_workers.ingest.files import find_pictures, is_address, read_value
 
 
 def pictures_in(arguments: list[str]) -> list[str]:

@@ -3,10 +3,10 @@ import json
 import typer
 
 from memesift import display
+from memesift_core.errors import UserError
+from memesift_core.settings import load_settings
 from memesift_local import probes, status
 from memesift_local.home import PORTS
-from memesift_models.errors import UserError
-from memesift_workers.settings import load_settings
 
 
 def show_status(as_json: bool, only: str) -> None:

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 from memesift import display
+from memesift_core.settings import load_settings
 from memesift_models.runtimes.device import uses_cuda
-from memesift_trainer.own_data import on_own_table, own_table
-from memesift_trainer.recipe import load_recipe, shipped_recipes
-from memesift_workers.settings import load_settings
+from memesift_trainer.data.own_data import on_own_table, own_table
+from memesift_trainer.recipes.recipe import load_recipe, shipped_recipes
 
 
 def list_recipes() -> None:
@@ -18,7 +18,9 @@ def train_bundle(recipe_name: str, data: Path, out: Path | None, changes: list[s
     recipe = load_recipe((table and recipe.for_own_data) or recipe_name, changes)
     if table:
         recipe, data = on_own_table(recipe, table), table.parent
-    from memesift_trainer.train import train  # after the recipe's errors: torch is slow to import
+    from memesift_trainer.training.train import (
+        train,  # after the recipe's errors: torch is slow to import
+    )
 
     out = out or settings.home / "bundles" / recipe.name
     device = "cuda" if uses_cuda(settings.device) else "cpu"

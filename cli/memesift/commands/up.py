@@ -4,10 +4,10 @@ from contextlib import closing, suppress
 
 from memesift import display
 from memesift_console.links import offer_first_link
+from memesift_core.settings import load_settings
 from memesift_local import probes, stack, status
 from memesift_local.home import Home
-from memesift_workers.policy.files import load_policy
-from memesift_workers.settings import load_settings
+from memesift_workers.domain.policy.files import load_policy
 from memesift_workers.store.database import Database
 
 

@@ -1,11 +1,11 @@
 from contextlib import closing
 
+from memesift_core.settings import load_settings
 from memesift_local import status
 from memesift_local.home import is_free
-from memesift_models.client import TorchServeAnalyzer
-from memesift_workers.readers import Readers
-from memesift_workers.settings import load_settings
-from memesift_workers.stream.worker import run_worker
+from memesift_models.serving.client import TorchServeAnalyzer
+from memesift_workers.ingest.readers import Readers
+from memesift_workers.service.worker import run_worker
 
 
 def work() -> None:

@@ -7,9 +7,10 @@ from fastapi.responses import RedirectResponse
 from limits import parse, storage, strategies
 
 from memesift_console.access import Viewer, cookie_name, start_session
-from memesift_console.desk import OurDesk
 from memesift_console.rendering import Text, page
-from memesift_workers.store import queue, users
+from memesift_console.services import AppServices
+from memesift_workers.store import users
+from memesift_workers.store.queries import queue
 
 router = APIRouter()
 
@@ -28,24 +29,24 @@ def login_form(request: Request) -> Response:
 
 
 @router.post("/login")
-def log_in(request: Request, desk: OurDesk, name: Field, password: Field) -> Response:
+def log_in(request: Request, services: AppServices, name: Field, password: Field) -> Response:
     name, address = name.strip().lower(), request.client.host if request.client else ""
     if not (_ATTEMPTS.hit(_FOR_AN_ADDRESS, address) and _ATTEMPTS.hit(_FOR_A_NAME, name)):
         return page(
             request, "login", 429, name=name, problem="Too many attempts. Wait five minutes."
         )
-    with desk.database.begin() as connection:
+    with services.database.begin() as connection:
         is_right = users.check_password(connection, name, password)
     if not is_right:
         return page(request, "login", 401, name=name, problem="The name or the password is wrong.")
     _ATTEMPTS.clear(_FOR_A_NAME, name)
-    return start_session(desk, name)
+    return start_session(services, name)
 
 
 @router.post("/logout")
-def log_out(request: Request, desk: OurDesk, user: Viewer) -> Response:
-    cookie = cookie_name(desk.settings)
-    with desk.database.begin() as connection:
+def log_out(request: Request, services: AppServices, user: Viewer) -> Response:
+    cookie = cookie_name(services.settings)
+    with services.database.begin() as connection:
         users.holder(connection, request.cookies.get(cookie, ""), "session", use_up=True)
         queue.release(connection, user.name)
     response = RedirectResponse("/login", 303)
@@ -54,8 +55,8 @@ def log_out(request: Request, desk: OurDesk, user: Viewer) -> Response:
 
 
 @router.get("/welcome")
-def password_form(request: Request, desk: OurDesk, token: Text = "") -> Response:
-    with desk.database.begin() as connection:
+def password_form(request: Request, services: AppServices, token: Text = "") -> Response:
+    with services.database.begin() as connection:
         invited = users.holder(connection, token, "password_link")
     if not invited:
         raise HTTPException(410, _SPENT)
@@ -63,16 +64,16 @@ def password_form(request: Request, desk: OurDesk, token: Text = "") -> Response
 
 
 @router.post("/welcome")
-def choose_password(desk: OurDesk, token: Field, password: Field) -> Response:
-    with desk.database.begin() as connection:
+def choose_password(services: AppServices, token: Field, password: Field) -> Response:
+    with services.database.begin() as connection:
         if not (invited := users.holder(connection, token, "password_link", use_up=True)):
             raise HTTPException(410, _SPENT)
         users.set_password(connection, invited.name, password)
-    return start_session(desk, invited.name)
+    return start_session(services, invited.name)
 
 
 @router.get("/enter")
-def enter(desk: OurDesk, token: Text = "") -> Response:
-    with desk.database.begin() as connection:
+def enter(services: AppServices, token: Text = "") -> Response:
+    with services.database.begin() as connection:
         invited = users.holder(connection, token, "login_link", use_up=True)
-    return start_session(desk, invited.name) if invited else RedirectResponse("/", 303)
+    return start_session(services, invited.name) if invited else RedirectResponse("/", 303)

@@ -10,31 +10,31 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from memesift_console.access import Moderator
-from memesift_console.desk import Desk, OurDesk
-from memesift_models.table_file import as_cell
-from memesift_workers.store import browse
+from memesift_console.services import AppServices, Services
+from memesift_core.table_file import as_cell
+from memesift_workers.store.queries import browse
 
 router = APIRouter()
 
 
 @router.get("/export.csv")
 def export(
-    desk: OurDesk,
+    services: AppServices,
     _: Moderator,
     days: Annotated[int, Query(ge=1, le=36_500)] = 7,
     flagged: bool = False,
 ) -> Response:
-    lots = _lots(desk, datetime.now(UTC) - timedelta(days), flagged)
+    lots = _lots(services, datetime.now(UTC) - timedelta(days), flagged)
     saved_as = {"Content-Disposition": 'attachment; filename="memes.csv"'}
     return StreamingResponse(lots, media_type="text/csv", headers=saved_as)
 
 
-def _lots(desk: Desk, at: datetime, flagged: bool) -> Iterator[str]:
+def _lots(services: Services, at: datetime, flagged: bool) -> Iterator[str]:
     """A short transaction for each, however slow the download."""
     key = b""
     yield "\ufeff"  # or Excel reads UTF-8 as something else
     while True:
-        with desk.database.begin() as connection:
+        with services.database.begin() as connection:
             result = browse.exported(connection, at, key, flagged)
             names, rows = list(result.keys()), result.all()
         file = io.StringIO()

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from memesift_console.access import Viewer
-from memesift_console.desk import OurDesk
 from memesift_console.rendering import Text, page
+from memesift_console.services import AppServices
 from memesift_workers.store import decisions
 
 router = APIRouter()
@@ -17,12 +17,12 @@ _ROWS = 50
 @router.get("/log")
 def log_page(
     request: Request,
-    desk: OurDesk,
+    services: AppServices,
     _: Viewer,
     before: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
     moderator: Text = "",
 ) -> Response:
-    with desk.database.begin() as connection:
+    with services.database.begin() as connection:
         rulings = decisions.log(connection, before, moderator.strip(), _ROWS)
     return page(
         request, "log", rulings=rulings, moderator=moderator, has_more=len(rulings) == _ROWS

@@ -7,9 +7,11 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection, Row
 
 from memesift_console.access import Viewer
-from memesift_console.desk import OurDesk
 from memesift_console.rendering import Text, page
-from memesift_workers.store import browse, decisions, items, previews, search
+from memesift_console.services import AppServices
+from memesift_workers.store import decisions, previews
+from memesift_workers.store import posts as items
+from memesift_workers.store.queries import browse, search
 
 router = APIRouter()
 
@@ -24,8 +26,10 @@ def by_id(_: Viewer, id: Text) -> Response:
 
 
 @router.get("/memes/{key}")
-def meme_page(request: Request, desk: OurDesk, _: Viewer, key: Key, explain: Text = "") -> Response:
-    with desk.database.begin() as connection:
+def meme_page(
+    request: Request, services: AppServices, _: Viewer, key: Key, explain: Text = ""
+) -> Response:
+    with services.database.begin() as connection:
         post = _post(connection, key)
         group = post.copy_group
         values = {
@@ -39,20 +43,20 @@ def meme_page(request: Request, desk: OurDesk, _: Viewer, key: Key, explain: Tex
 
 
 @router.get("/previews/{key}")
-def preview(desk: OurDesk, _: Viewer, key: Key) -> Response:
-    with desk.database.begin() as connection:
+def preview(services: AppServices, _: Viewer, key: Key) -> Response:
+    with services.database.begin() as connection:
         if jpeg := _preview(connection, _post(connection, key)):
             return Response(jpeg, media_type="image/jpeg")
     raise HTTPException(404, "There is no preview: it is sealed, too old, or was never readable.")
 
 
 @router.get("/previews/{key}/explained")
-def explained(desk: OurDesk, _: Viewer, key: Key, label: Text) -> Response:
-    with desk.database.begin() as connection:
+def explained(services: AppServices, _: Viewer, key: Key, label: Text) -> Response:
+    with services.database.begin() as connection:
         post = _post(connection, key)
         if not (jpeg := _preview(connection, post)):
             raise HTTPException(404, "There is no preview to explain.")
-    return Response(desk.explanation(jpeg, post.caption, label), media_type="image/png")
+    return Response(services.explanation(jpeg, post.caption, label), media_type="image/png")
 
 
 def _post(connection: Connection, key: str) -> Row:

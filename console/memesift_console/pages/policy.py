@@ -7,13 +7,13 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from memesift_console.access import Admin, Moderator, Viewer
-from memesift_console.desk import Desk, OurDesk
 from memesift_console.rendering import Text, page
-from memesift_models.errors import UserError
-from memesift_workers.policy.files import parse_policy, try_out
-from memesift_workers.policy.policy import Policy
+from memesift_console.services import AppServices, Services
+from memesift_core.errors import UserError
+from memesift_workers.domain.policy.files import parse_policy, try_out
+from memesift_workers.domain.policy.policy import Policy
+from memesift_workers.moderation.backtest import backtest
 from memesift_workers.store import policies
-from memesift_workers.store.backtest import backtest
 
 router = APIRouter()
 
@@ -23,48 +23,48 @@ _DAYS, _MOST_MEMES = 7, 20_000
 
 
 @router.get("/policy")
-def policy_page(request: Request, desk: OurDesk, _: Viewer) -> Response:
-    return _page(request, desk)
+def policy_page(request: Request, services: AppServices, _: Viewer) -> Response:
+    return _page(request, services)
 
 
 @router.post("/policy/backtest")
-def try_draft(request: Request, desk: OurDesk, _: Moderator, source: Source) -> Response:
+def try_draft(request: Request, services: AppServices, _: Moderator, source: Source) -> Response:
     try:
-        draft, now = _checked(desk, source), datetime.now(UTC)
-        with desk.database.begin() as connection:
+        draft, now = _checked(services, source), datetime.now(UTC)
+        with services.database.begin() as connection:
             result = backtest(connection, draft, now - timedelta(_DAYS), now, _MOST_MEMES)
     except UserError as error:
-        return _page(request, desk, 400, source=source, problem=str(error))
-    return _page(request, desk, source=source, draft=draft, result=result)
+        return _page(request, services, 400, source=source, problem=str(error))
+    return _page(request, services, source=source, draft=draft, result=result)
 
 
 @router.post("/policy/apply")
-def apply(request: Request, desk: OurDesk, user: Admin, source: Source) -> Response:
+def apply(request: Request, services: AppServices, user: Admin, source: Source) -> Response:
     try:
-        draft = _checked(desk, source)
+        draft = _checked(services, source)
     except UserError as error:
-        return _page(request, desk, 400, source=source, problem=str(error))
-    with desk.database.begin() as connection:
+        return _page(request, services, 400, source=source, problem=str(error))
+    with services.database.begin() as connection:
         policies.apply(connection, draft, user.name)
     return RedirectResponse("/policy", 303)
 
 
 @router.post("/policy/rollback")
-def roll_back(desk: OurDesk, _: Admin) -> Response:
-    with desk.database.begin() as connection:
+def roll_back(services: AppServices, _: Admin) -> Response:
+    with services.database.begin() as connection:
         policies.roll_back(connection)
     return RedirectResponse("/policy", 303)
 
 
-def _checked(desk: Desk, source: str) -> Policy:
+def _checked(services: Services, source: str) -> Policy:
     draft = parse_policy(source.replace("\r\n", "\n"), "The draft")
-    try_out(draft, "The draft", desk.choice().heads())
+    try_out(draft, "The draft", services.live_config().heads())
     return draft
 
 
-def _page(request: Request, desk: Desk, status: int = 200, **values: Any) -> Response:
-    with desk.database.begin() as connection:
-        live, history = desk.rulebook.policy.refresh(connection), policies.history(connection)
+def _page(request: Request, services: Services, status: int = 200, **values: Any) -> Response:
+    with services.database.begin() as connection:
+        live, history = services.rulebook.policy.refresh(connection), policies.history(connection)
     shown = {
         "live": live,
         "history": history,

@@ -3,12 +3,12 @@
 from fastapi import APIRouter, Request, Response
 
 from memesift_console.access import Viewer
-from memesift_console.api import hand_out, scope_for
+from memesift_console.api.routes import hand_out, scope_for
 from memesift_console.charts import EMOTIONS
-from memesift_console.desk import OurDesk
 from memesift_console.rendering import Text, page
-from memesift_workers.policy.policy import CAPPED, FAILED
-from memesift_workers.store import queue
+from memesift_console.services import AppServices
+from memesift_workers.domain.policy.policy import CAPPED, FAILED
+from memesift_workers.store.queries import queue
 
 router = APIRouter()
 
@@ -21,7 +21,7 @@ _OTHER_REASONS = ("reported", "appealed", "bank", "variant_of_removed", "audit",
 @router.get("/queue/cards")
 def queue_page(
     request: Request,
-    desk: OurDesk,
+    services: AppServices,
     user: Viewer,
     reason: Text = "",
     channel: Text = "",
@@ -30,12 +30,13 @@ def queue_page(
 ) -> Response:
     filters = queue.Filters(reason, channel, emotion)
     cards = [
-        (card, scope_for(card)) for card in hand_out(desk, user, filters, CARDS, held=held.split())
+        (card, scope_for(card))
+        for card in hand_out(services, user, filters, CARDS, held=held.split())
     ]
-    with desk.database.begin() as connection:
+    with services.database.begin() as connection:
         sizes, rules = (
             queue.sizes(connection, user.name),
-            desk.rulebook.policy.refresh(connection).rules,
+            services.rulebook.policy.refresh(connection).rules,
         )
     values = {"cards": cards, "sizes": sizes, "filters": filters, "emotions": EMOTIONS}
     template = "queue" if request.url.path == "/" else "cards"

@@ -3,10 +3,10 @@
 from fastapi import APIRouter, Request, Response, UploadFile
 
 from memesift_console.access import Viewer
-from memesift_console.api import find
-from memesift_console.desk import OurDesk
+from memesift_console.api.routes import find
 from memesift_console.rendering import Text, page
-from memesift_workers.search_by_picture import search_by_picture
+from memesift_console.services import AppServices
+from memesift_workers.ingest.search_by_picture import search_by_picture
 
 router = APIRouter()
 
@@ -15,14 +15,14 @@ _HITS = 24
 
 @router.get("/search")
 def search_page(
-    request: Request, desk: OurDesk, _: Viewer, q: Text = "", by: Text = "words"
+    request: Request, services: AppServices, _: Viewer, q: Text = "", by: Text = "words"
 ) -> Response:
     words, description = ("", q) if by == "description" else (q, "")
-    hits = find(desk, words, description, _HITS) if q.strip() else None
+    hits = find(services, words, description, _HITS) if q.strip() else None
     return page(request, "search", q=q, by=by, hits=hits)
 
 
 @router.post("/search")
-def by_picture(request: Request, desk: OurDesk, _: Viewer, picture: UploadFile) -> Response:
-    hits = search_by_picture(desk.pipeline(), picture.file.read(), _HITS, scanned=False)
+def by_picture(request: Request, services: AppServices, _: Viewer, picture: UploadFile) -> Response:
+    hits = search_by_picture(services.pipeline(), picture.file.read(), _HITS, scanned=False)
     return page(request, "search", q="", by="words", hits=hits)

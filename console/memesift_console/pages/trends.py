@@ -8,10 +8,12 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from memesift_console.access import Viewer
 from memesift_console.charts import over_time
-from memesift_console.desk import OurDesk
 from memesift_console.rendering import page
-from memesift_models.manifest import RISKS
-from memesift_workers.store import browse, health, retrainings
+from memesift_console.services import AppServices
+from memesift_models.bundles.manifest import RISKS
+from memesift_workers.store import retrainings
+from memesift_workers.store.queries import browse
+from memesift_workers.store.queries import model_health as health
 
 router = APIRouter()
 
@@ -20,13 +22,16 @@ _GROUPS = 6
 
 @router.get("/trends")
 def trends_page(
-    request: Request, desk: OurDesk, _: Viewer, days: Annotated[int, Query(ge=1, le=365)] = 1
+    request: Request,
+    services: AppServices,
+    _: Viewer,
+    days: Annotated[int, Query(ge=1, le=365)] = 1,
 ) -> Response:
     unit, step = ("hour", timedelta(hours=1)) if days <= 2 else ("day", timedelta(days=1))
     end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
     end = end if unit == "hour" else end.replace(hour=0)
     start = end - timedelta(days) + step
-    with desk.database.begin() as connection:
+    with services.database.begin() as connection:
         tallies, measured = browse.tallies(connection, start, unit), health.measure(connection)
         groups = {
             "largest": browse.largest(connection, _GROUPS),
@@ -49,10 +54,10 @@ def trends_page(
 
 @router.get("/retrainings/{run}")
 def retraining_report(
-    desk: OurDesk, _: Viewer, run: Annotated[int, Path(ge=0, lt=2**63)]
+    services: AppServices, _: Viewer, run: Annotated[int, Path(ge=0, lt=2**63)]
 ) -> Response:
     """As a download: the console's content policy forbids the styles and plots inside it."""
-    with desk.database.begin() as connection:
+    with services.database.begin() as connection:
         if (report := retrainings.report(connection, run)) is None:
             raise HTTPException(404, "That run has no report.")
     saved_as = {"Content-Disposition": f'attachment; filename="retrain-{run}.html"'}

@@ -14,9 +14,10 @@ from wordcloud import STOPWORDS, WordCloud
 from memesift_console.charts import Chart, over_time
 from memesift_console.rendering import HERE, TEMPLATES
 from memesift_console.report import statistics
-from memesift_workers.grouping.margins import MARK
-from memesift_workers.store import previews, reporting
-from memesift_workers.store.reporting import Meme
+from memesift_workers.domain.grouping.margins import MARK
+from memesift_workers.store import previews
+from memesift_workers.store.queries import reporting
+from memesift_workers.store.queries.reporting import Meme
 
 _GROUPS, _PICTURES = 20, 4
 _SAMPLE = 30_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from memesift_models.errors import UserError
+from memesift_core.errors import UserError
 
 MEMOTION = ("humour", "sarcasm", "offensive", "motivational")
 PAPER_COSINE = 0.8

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from memesift_models.manifest import Fusion
+from memesift_models.bundles.manifest import Fusion
 
 
 class Views(NamedTuple):

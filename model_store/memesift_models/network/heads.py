@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memesift_models.manifest import TEMPLATE_WIDTH, Design, Fusion, Head
+from memesift_models.bundles.manifest import TEMPLATE_WIDTH, Design, Fusion, Head
 from memesift_models.network.fusion import Fuse, Fused, Views, dense
 from memesift_models.network.picture import PictureTower
 from memesift_models.network.text import TextTower

@@ -3,9 +3,9 @@
 from safetensors.torch import load_file
 from torch import nn
 
-from memesift_models.bundle import Bundle
-from memesift_models.errors import UserError
-from memesift_models.manifest import Design
+from memesift_core.errors import UserError
+from memesift_models.bundles.bundle import Bundle
+from memesift_models.bundles.manifest import Design
 from memesift_models.network.heads import Heads
 from memesift_models.network.picture import picture_tower
 from memesift_models.network.text import text_tower

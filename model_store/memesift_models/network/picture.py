@@ -14,8 +14,8 @@ import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memesift_models.errors import UserError
-from memesift_models.manifest import PictureEncoder
+from memesift_core.errors import UserError
+from memesift_models.bundles.manifest import PictureEncoder
 from memesift_models.network.pretrained import loading, model_type, pretrained
 
 _CLIP_COLOURS = (0.4815, 0.4578, 0.4082), (0.2686, 0.2613, 0.2758)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from memesift_models.errors import UserError
+from memesift_core.errors import UserError
 
 
 @contextmanager

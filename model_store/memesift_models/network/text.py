@@ -9,9 +9,9 @@ import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memesift_models.manifest import Encoders
+from memesift_models.bundles.manifest import Encoders
 from memesift_models.network.pretrained import pretrained
-from memesift_models.tokens import Windows
+from memesift_models.text.tokens import Windows
 
 _FILTERS = 250
 

@@ -12,7 +12,7 @@ from google.cloud.vision_v1.services.image_annotator.transports import ImageAnno
 from google.rpc import code_pb2
 from PIL import Image
 
-from memesift_models.errors import Outage, Rejected, UserError
+from memesift_core.errors import Outage, Rejected, UserError
 from memesift_models.ocr.reader import Reading
 
 # Base64 must fit it into a request of 10 MB.

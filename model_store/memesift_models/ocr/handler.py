@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from memesift_models import wire
+from memesift_core.hardware import Device
 from memesift_models.ocr.networks import (
     LINE_HEIGHT,
     MAX_LINE_WIDTH,
@@ -15,7 +15,7 @@ from memesift_models.ocr.networks import (
     Networks,
 )
 from memesift_models.runtimes.device import uses_cuda
-from memesift_models.runtimes.hardware import Device
+from memesift_models.serving import wire
 
 
 class ReaderHandler:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
 
-from memesift_models.cache import cached
+from memesift_core.cache import cached
 from memesift_models.ocr.detect import resize
 from memesift_models.ocr.networks import LINE_HEIGHT, MAX_LINE_WIDTH, RECOGNISER, STEP, Networks
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memesift_models import wire
-from memesift_models.client import Endpoint
+from memesift_models.serving import wire
+from memesift_models.serving.client import Endpoint
 
 # Below the time that a picture may take, so that a slow server is an outage and not a rejection.
 _SECONDS = 15

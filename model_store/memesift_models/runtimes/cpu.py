@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from memesift_models.bundle import Bundle
-from memesift_models.decode import squeeze
-from memesift_models.manifest import PictureEncoder
+from memesift_core.hardware import Precision
+from memesift_models.bundles.bundle import Bundle
+from memesift_models.bundles.manifest import PictureEncoder
+from memesift_models.media.decode import squeeze
 from memesift_models.runtimes.graphs import picture_graph, picture_of, trained_graphs
-from memesift_models.runtimes.hardware import Precision
 from memesift_models.runtimes.runtime import Pending
 from memesift_models.runtimes.session import open_session
-from memesift_models.tokens import pad
+from memesift_models.text.tokens import pad
 
 
 class CpuPictures:

@@ -11,7 +11,7 @@ from memesift_models.network.picture import PictureTower
 from memesift_models.runtimes.fuse import fuse
 from memesift_models.runtimes.graphed import Graphed
 from memesift_models.runtimes.runtime import Pending
-from memesift_models.tokens import pad
+from memesift_models.text.tokens import pad
 
 _PICTURE_ROWS = 128
 _TEXT_ROWS = 256

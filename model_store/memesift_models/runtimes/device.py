@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from memesift_models.bundle import Bundle
-from memesift_models.errors import UserError
-from memesift_models.runtimes.hardware import Device, Precision
+from memesift_core.errors import UserError
+from memesift_core.hardware import Device, Precision
+from memesift_models.bundles.bundle import Bundle
 from memesift_models.runtimes.runtime import Runtime
 
 

@@ -10,9 +10,9 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from memesift_models.bundle import Bundle
-from memesift_models.errors import UserError
-from memesift_models.manifest import PictureEncoder
+from memesift_core.errors import UserError
+from memesift_models.bundles.bundle import Bundle
+from memesift_models.bundles.manifest import PictureEncoder
 from memesift_models.network.network import Network
 from memesift_models.network.picture import Siglip, picture_tower
 from memesift_models.runtimes import quantise

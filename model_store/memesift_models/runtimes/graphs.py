@@ -7,11 +7,11 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-from memesift_models.bundle import Bundle
-from memesift_models.cache import cached
-from memesift_models.errors import UserError
-from memesift_models.manifest import PictureEncoder
-from memesift_models.runtimes.hardware import Precision
+from memesift_core.cache import cached
+from memesift_core.errors import UserError
+from memesift_core.hardware import Precision
+from memesift_models.bundles.bundle import Bundle
+from memesift_models.bundles.manifest import PictureEncoder
 
 # Raise it when a change to the network or the export outdates cached graphs.
 _REVISION = 2

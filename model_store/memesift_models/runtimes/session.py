@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from memesift_models.runtimes.hardware import Precision
+from memesift_core.hardware import Precision
 
 # Takes a graph's inputs in order and returns its outputs. Safe to call from several threads.
 Session = Callable[..., list[np.ndarray]]

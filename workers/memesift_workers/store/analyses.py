@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, select
 
-from memesift_models.manifest import Manifest
+from memesift_models.bundles.manifest import Manifest
 from memesift_workers import metrics
-from memesift_workers.grouping.margins import Line
-from memesift_workers.grouping.matching import Member
+from memesift_workers.domain.grouping.margins import Line
+from memesift_workers.domain.grouping.matching import Member
+from memesift_workers.ingest.group import Place, Placing
 from memesift_workers.store.bulk import copy
 from memesift_workers.store.database import Lock, hold, sql
-from memesift_workers.store.placing import Place, Placing
 from memesift_workers.store.tables import analyses
 
 _PLACES = "SELECT image_sha256, copy_group, family FROM analyses WHERE image_sha256 = ANY(:shas)"

@@ -7,9 +7,9 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import Connection, Row
 
-from memesift_models.errors import UserError
-from memesift_models.hamming import HammingIndex
-from memesift_workers.item import BankAction, BankMatch
+from memesift_core.errors import UserError
+from memesift_models.media.hamming import HammingIndex
+from memesift_workers.domain.posts import BankAction, BankMatch
 from memesift_workers.store import previews
 from memesift_workers.store.database import Lock, hold, sql
 

@@ -8,10 +8,16 @@ from pathlib import Path
 from pydantic import ValidationError
 from sqlalchemy import Connection, Row
 
-from memesift_models.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, WEIGHTS_FILE, Bundle, Choice
-from memesift_models.cache import cached
-from memesift_models.errors import UserError
-from memesift_models.manifest import Manifest
+from memesift_core.cache import cached
+from memesift_core.errors import UserError
+from memesift_models.bundles.bundle import (
+    DEFAULT_BUNDLE,
+    MANIFEST_FILE,
+    WEIGHTS_FILE,
+    Bundle,
+    ServingConfig,
+)
+from memesift_models.bundles.manifest import Manifest
 from memesift_workers.store.database import sql
 
 _LIVE = "SELECT max(id) FROM promotions WHERE rolled_back_at IS NULL"
@@ -56,7 +62,7 @@ def promotion(connection: Connection) -> Row | None:
     return sql(connection, f"SELECT * FROM promotions WHERE id = ({_LIVE})").first()
 
 
-def live(connection: Connection, configured: Choice) -> Choice:
+def live(connection: Connection, configured: ServingConfig) -> ServingConfig:
     """A bundle that the settings name gives way only to retrainings of itself.
 
     Raises `UserError`.
@@ -66,7 +72,7 @@ def live(connection: Connection, configured: Choice) -> Choice:
     promoted, own = fetch(connection, standing.version), configured.bundle
     if own.folder != DEFAULT_BUNDLE and promoted.manifest.base != own.manifest.base_version:
         return configured
-    return Choice(promoted, standing.alone)
+    return ServingConfig(promoted, standing.alone)
 
 
 def versions(connection: Connection) -> Sequence[Row]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from memesift_models.manifest import RISKS
-from memesift_workers.item import Item
+from memesift_models.bundles.manifest import RISKS
+from memesift_workers.domain.posts import Item
 from memesift_workers.store.database import Lock, hold, sql
 
 # Growth counts each post, fading by e an hour. At a steady rate it equals the posts an hour.

@@ -11,7 +11,7 @@ import psycopg2
 from psycopg2.extensions import make_dsn, parse_dsn
 from sqlalchemy import Connection, CursorResult, create_engine, exc, func, inspect, select, text
 
-from memesift_models.errors import Outage, UserError
+from memesift_core.errors import Outage, UserError
 
 VERSION_TABLE = "memesift_schema"
 

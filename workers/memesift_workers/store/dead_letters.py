@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, Row
 from sqlalchemy.dialects.postgresql import insert
 
-from memesift_workers.events import Event
+from memesift_workers.domain.events import Event
+from memesift_workers.domain.topic_names import DEAD
+from memesift_workers.domain.verdicts import Error
 from memesift_workers.store import outbox
 from memesift_workers.store.database import sql
 from memesift_workers.store.tables import dead_letters
-from memesift_workers.topic_names import DEAD
-from memesift_workers.verdict import Error
 
 # One whose post has since been edited, deleted or read after all must not be sent again.
 _STANDS = """status = 'rejected'

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, Row, select
 
-from memesift_models.errors import UserError
-from memesift_workers.resolve import Category, Scope
-from memesift_workers.store import groups, items, tables
+from memesift_core.errors import UserError
+from memesift_workers.domain.action import Category, Scope
+from memesift_workers.store import copy_groups as groups
+from memesift_workers.store import posts as items
+from memesift_workers.store import tables
 from memesift_workers.store.database import Lock, hold, sql
 
 _LOG = """
@@ -26,7 +28,7 @@ def decide(
     labels: dict[str, str],
     edition: int | None,
 ) -> int:
-    """Gives the decision's number. `work_off` then changes the verdicts. Raises `UserError`."""
+    """Record a decision, and return its number. Raises `UserError`."""
     hold(connection, Lock.RULING)
     if item := items.load(connection, [items.key_of(id_)]).get(items.key_of(id_)):
         if edition not in (None, item.edition):

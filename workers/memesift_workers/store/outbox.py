@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from memesift_workers.domain.topic_names import VERDICTS
+from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.store.bulk import copy
 from memesift_workers.store.database import Lock, hold, sql
 from memesift_workers.store.tables import outbox
-from memesift_workers.topic_names import VERDICTS
-from memesift_workers.verdict import Verdict
 
 _BATCH = 1_000
 # Under the relay's lock, so the feed's numbers rise in the order of its commits.

@@ -5,8 +5,8 @@ from dataclasses import fields
 
 from sqlalchemy import Connection
 
-from memesift_workers.events import Event, Record
-from memesift_workers.store import items
+from memesift_workers.domain.events import Event, Record
+from memesift_workers.store import posts as items
 from memesift_workers.store.database import sql
 
 _TAKEN_SECONDS = 60

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, Row
 
-from memesift_models.errors import UserError
-from memesift_workers.policy.files import parse_policy
-from memesift_workers.policy.policy import Policy
+from memesift_core.errors import UserError
+from memesift_workers.domain.policy.files import parse_policy
+from memesift_workers.domain.policy.policy import Policy
 from memesift_workers.store.database import sql
 
 _LIVE = "SELECT max(id) FROM policies WHERE rolled_back_at IS NULL"

@@ -13,7 +13,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, Row
 
-from memesift_models.errors import UserError
+from memesift_core.errors import UserError
 from memesift_workers.store.database import sql
 
 Role = Literal["viewer", "moderator", "admin"]

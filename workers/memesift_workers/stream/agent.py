@@ -16,13 +16,13 @@ import stamina
 import structlog
 from faust.transport.drivers import aiokafka
 
-from memesift_models.errors import Outage
+from memesift_core.errors import Outage
 from memesift_workers import metrics
-from memesift_workers.events import Record
-from memesift_workers.pipeline import BATCH
-from memesift_workers.stream.pulse import Pulse
-from memesift_workers.stream.topics import Brokers
-from memesift_workers.topic_names import GROUP, INCOMING
+from memesift_workers.domain.events import Record
+from memesift_workers.domain.topic_names import GROUP, INCOMING
+from memesift_workers.ingest.pipeline import BATCH
+from memesift_workers.service.watchdog import Watchdog
+from memesift_workers.stream.brokers import Brokers
 
 _GATHER_SECONDS = 0.05
 
@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 
 def build_app(
-    brokers: Brokers, settle: Callable[[list[Record]], None], pulse: Pulse, scratch: Path
+    brokers: Brokers, settle: Callable[[list[Record]], None], watchdog: Watchdog, scratch: Path
 ) -> faust.App:
     """`settle` runs in a thread. It commits a batch or raises."""
     app = faust.App(
@@ -56,7 +56,7 @@ def build_app(
     async def judge(stream: Any) -> None:
         async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):
             try:
-                await _until_settled(settle, pulse, [_record(event.message) for event in events])
+                await _until_settled(settle, watchdog, [_record(event.message) for event in events])
             except Exception:
                 log.exception("stopping; the batch will be delivered again")
                 os._exit(1)
@@ -65,8 +65,8 @@ def build_app(
 
     @app.on_partitions_assigned.connect  # type: ignore[arg-type]
     async def joined(_: Any, assigned: Any, **__: Any) -> None:
-        pulse.looped()
-        pulse.joined, pulse.partitions = True, {each.partition for each in assigned}
+        watchdog.looped()
+        watchdog.joined, watchdog.partitions = True, {each.partition for each in assigned}
 
     return app
 
@@ -79,15 +79,15 @@ def _credentials(brokers: Brokers) -> Any:
 
 
 async def _until_settled(
-    settle: Callable[[list[Record]], None], pulse: Pulse, records: list[Record]
+    settle: Callable[[list[Record]], None], watchdog: Watchdog, records: list[Record]
 ) -> None:
     async for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=3):
         with attempt:
             if attempt.num > 1:
                 metrics.OUTAGES.inc()
-            pulse.moved(busy=True)
+            watchdog.moved(busy=True)
             await asyncio.to_thread(settle, records)
-    pulse.moved(busy=False)
+    watchdog.moved(busy=False)
 
 
 def _record(message: Any) -> Record:

@@ -6,11 +6,11 @@ import time
 import structlog
 from kafka import KafkaProducer
 
-from memesift_models.errors import Outage
+from memesift_core.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.store import outbox
 from memesift_workers.store.database import Database
-from memesift_workers.stream.topics import Brokers
+from memesift_workers.stream.brokers import Brokers
 
 _POLL_SECONDS = 0.5
 

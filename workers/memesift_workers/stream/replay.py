@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
+from memesift_workers.domain.topic_names import INCOMING
 from memesift_workers.store import dead_letters
 from memesift_workers.store.database import Database
-from memesift_workers.stream.topics import Brokers
-from memesift_workers.topic_names import INCOMING
+from memesift_workers.stream.brokers import Brokers
 
 
 def replay(database: Database, brokers: Brokers, code: str, post: str, everything: bool) -> int:

@@ -7,10 +7,10 @@ from contextlib import closing
 
 from kafka.errors import MessageSizeTooLargeError
 
-from memesift_workers.events import MAX_PICTURE_BYTES, too_many_bytes
-from memesift_workers.files import read_value
-from memesift_workers.stream.topics import Brokers
-from memesift_workers.topic_names import INCOMING
+from memesift_workers.domain.events import MAX_PICTURE_BYTES, too_many_bytes
+from memesift_workers.domain.topic_names import INCOMING
+from memesift_workers.ingest.files import read_value
+from memesift_workers.stream.brokers import Brokers
 
 _IN_FLIGHT = 32
 

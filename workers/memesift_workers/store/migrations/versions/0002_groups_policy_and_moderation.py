@@ -3,9 +3,9 @@
 from alembic import op
 from sqlalchemy import text
 
-from memesift_workers.grouping.keys import filed_under
-from memesift_workers.grouping.margins import Line
-from memesift_workers.grouping.wording import core_letters
+from memesift_workers.domain.grouping.keys import filed_under
+from memesift_workers.domain.grouping.margins import Line
+from memesift_workers.domain.grouping.wording import core_letters
 
 revision = "0002"
 down_revision = "0001"

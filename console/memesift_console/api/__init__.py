@@ -1,0 +1,1 @@
+"""The HTTP API. The console's own pages decide through it too."""

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, settings, logging, and reading users' files."""

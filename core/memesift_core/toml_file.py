@@ -1,0 +1,33 @@
+"""Read the text and TOML files that users write."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from memesift_core.errors import UserError
+
+
+def read_text(path: Path) -> str:
+    """Raises `UserError`, naming the file and the cause."""
+    try:
+        return as_text(path.read_bytes(), str(path))
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def as_text(content: bytes, name: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), str(path))
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{name} is not valid TOML: {error}.") from None

@@ -1,0 +1,1 @@
+"""Read and write bundles: a manifest, trained weights and a model card."""

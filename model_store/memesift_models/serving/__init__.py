@@ -1,0 +1,1 @@
+"""Run a bundle for callers: in this process, or behind TorchServe with its client and handler."""

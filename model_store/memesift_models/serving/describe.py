@@ -1,0 +1,40 @@
+"""A description as a vector among the pictures'. Only this loads the encoder's text tower."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from memesift_core.errors import UserError
+from memesift_models.network.pretrained import loading, model_type, pretrained
+
+
+@torch.inference_mode()
+def description_vector(encoder: str, description: str) -> np.ndarray:
+    tokenizer, tower = _text_tower(encoder)
+    length = tower.config.max_position_embeddings
+    # SigLIP learned from lower case, padded to its full length and with no mask.
+    tokens = tokenizer(
+        [description.lower()],
+        padding="max_length",
+        max_length=length,
+        truncation=True,
+        return_tensors="pt",
+    )
+    output = tower(tokens.input_ids)
+    vector = output.text_embeds if "text_embeds" in output else output.pooler_output
+    return torch.nn.functional.normalize(vector)[0].numpy()
+
+
+@cache
+def _text_tower(encoder: str) -> tuple[Any, Any]:
+    kinds = {"siglip": "SiglipTextModel", "clip": "CLIPTextModelWithProjection"}
+    if encoder in ("", "alexnet") or (kind := kinds.get(model_type(encoder))) is None:
+        raise UserError(
+            "Search by description needs a bundle with a SigLIP or CLIP picture encoder."
+        )
+    with loading(encoder):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
+    return tokenizer, pretrained(getattr(transformers, kind), encoder).eval()

@@ -1,0 +1,44 @@
+"""Open the analyzer for a choice of bundle."""
+
+import numpy as np
+
+from memesift_core.errors import UserError
+from memesift_core.hardware import Device, Precision
+from memesift_models.bundles.bundle import ServingConfig
+from memesift_models.runtimes.device import open_runtime
+from memesift_models.runtimes.runtime import Runtime
+from memesift_models.serving.analysis import Analyzer, Subject
+from memesift_models.serving.analyzer import LocalAnalyzer
+from memesift_models.serving.combined import CombinedAnalyzer
+
+
+class Opener:
+    """Keeps the networks that it last opened, so that a retrained bundle opens at once."""
+
+    def __init__(self, device: Device, precision: Precision, threads: int, gpu: int = 0) -> None:
+        self._options = (device, precision, threads, gpu)
+        self._runtimes: dict[str, Runtime] = {}
+
+    def __call__(self, config: ServingConfig) -> Analyzer:
+        """Blocks while encoders are downloaded and exported, the first time."""
+        bundles = {bundle.manifest.network_key: bundle for bundle in config.bundles()}
+        runtimes = {
+            key: self._runtimes.get(key) or open_runtime(bundle, *self._options)
+            for key, bundle in bundles.items()
+        }
+        main, *other = (LocalAnalyzer(each, runtimes[key]) for key, each in bundles.items())
+        analyzer = CombinedAnalyzer(main, *other) if other else main
+        self._runtimes = runtimes
+        return analyzer
+
+
+def try_out(analyzer: Analyzer) -> None:
+    """Raises `UserError` for a bundle that opens and yet cannot judge."""
+    manifest = analyzer.describe()
+    frame = np.full((manifest.side, manifest.side, 3), 128, np.uint8)
+    try:
+        scores = analyzer.analyze([Subject([frame], "a trial")]).scores
+    except ValueError as error:
+        raise UserError(f"{manifest.version} does not fit together: {error}") from None
+    if not np.isfinite(scores).all():
+        raise UserError(f"{manifest.version} gives scores that are not numbers.")

@@ -1,0 +1,1 @@
+"""Prepare and compare text: spelling, languages and tokens."""

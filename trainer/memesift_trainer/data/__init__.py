@@ -1,0 +1,1 @@
+"""Read labelled tables into examples, and split them."""

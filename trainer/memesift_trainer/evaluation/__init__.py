@@ -1,0 +1,1 @@
+"""Score a bundle on labelled examples, and write reports."""

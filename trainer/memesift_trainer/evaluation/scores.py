@@ -1,0 +1,37 @@
+"""Measure a head's scores against labels."""
+
+import numpy as np
+from sklearn.metrics import f1_score, roc_auc_score
+
+from memesift_models.bundles.manifest import Head
+
+BINS = 10
+
+
+def measure(head: Head, scores: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """`scores` has a column for each class; a risk's second is the risk."""
+    given = scores.argmax(1)
+    if head.is_risk:
+        return {"auroc": float(roc_auc_score(labels, scores[:, 1]))}
+    return {
+        "macro_f1": float(f1_score(labels, given, average="macro")),
+        "weighted_f1": float(f1_score(labels, given, average="weighted")),
+        "accuracy": float((given == labels).mean()),
+    }
+
+
+def reliability(head: Head, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each band of scores that has any: their mean, how often they came true, and their count.
+
+    The score is a risk itself, or a label's top one.
+    """
+    said = scores[:, 1] if head.is_risk else scores.max(1)
+    true = labels == (1 if head.is_risk else scores.argmax(1))
+    bands = (said * BINS).astype(int).clip(max=BINS - 1)
+    members = (bands == band for band in np.unique(bands))
+    return np.array([(said[own].mean(), true[own].mean(), own.sum()) for own in members])
+
+
+def calibration_error(head: Head, scores: np.ndarray, labels: np.ndarray) -> float:
+    said, true, counts = reliability(head, scores, labels).T
+    return float(np.average(np.abs(said - true), weights=counts))

@@ -1,0 +1,1 @@
+"""The shipped recipes, and the code that reads a recipe."""

@@ -1,0 +1,183 @@
+"""A recipe: a network's design, and the stages in which it learns from which data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
+
+from memesift_core.errors import UserError, first_problem
+from memesift_core.frozen import Frozen
+from memesift_core.toml_file import parse_toml, read_toml
+from memesift_models.bundles.manifest import Credit, Design, Head, Thresholds
+from memesift_trainer.synthetic.sets import Made
+
+SHIPPED = Path(__file__).parent
+
+
+class Source(Frozen):
+    """Labelled rows. A label is a class's name or its position; for a risk it is 0 or 1."""
+
+    table: str = ""
+    made: Made | None = None
+    labels: dict[str, str] = {}
+    """Each head's column."""
+    presume: dict[str, str] = {}
+    """Each head's label for every row, where the table has none."""
+    only: dict[str, str] | None = None
+    """Keep the labels named here, and relabel them."""
+    read_captions: bool = False
+    """Use our OCR's caption, not the table's, unless the picture is a thumbnail."""
+    longest: PositiveInt | None = None
+    """Leave out training rows with more words."""
+    rows: PositiveInt | None = None
+    """Each epoch draws this many of them."""
+    weight: float = Field(1, gt=0)
+
+    @property
+    def name(self) -> str:
+        path = Path(self.table)
+        return (path.parent.name if path.stem == "labels" else path.stem) or "own"
+
+    @property
+    def heads(self) -> list[str]:
+        return [*self.labels, *self.presume]
+
+
+class Stage(Frozen):
+    sources: tuple[Source, ...] = Field(min_length=1)
+    tunes: tuple[Literal["picture", "text", "emotion"], ...] = ()
+    """What learns besides the sources' heads. The rest is frozen, and its output cached."""
+    epochs: PositiveInt
+    batch: PositiveInt = 32
+    learning_rate: float = Field(gt=0)
+    optimiser: Literal["adam", "adamax", "sgd"] = "adam"
+    weight_decay: float = Field(0, ge=0)
+    penalty: float = Field(0, ge=0)
+    """On the squares of the heads' weights, or of their change if the recipe has `start_from`."""
+    loss: Literal["cross_entropy", "focal", "online_smoothing"] = "cross_entropy"
+    smoothing: float = Field(0, ge=0, lt=1)
+    balance: Literal["none", "weights", "oversample"] = "none"
+    blending: Literal["none", "original", "paper"] = "none"
+    """How offline gradient blending weighs the three branches' losses."""
+    noise: Literal["none", "captions", "slips"] = "none"
+    encoder_dropout: bool = True
+    picture_side: PositiveInt | None = None
+    """For a ViT that is being tuned, where the pictures are smaller than the recipe's."""
+    folds: int = Field(0, ge=0)
+    """Score by cross-validation and learn from every row, where nothing is tuned."""
+    seed: int | None = None
+
+    @property
+    def heads(self) -> list[str]:
+        return list(dict.fromkeys(head for source in self.sources for head in source.heads))
+
+    @model_validator(mode="after")
+    def _folds_are_honest(self) -> Self:
+        if self.folds == 1 or (self.folds and self.tunes):
+            raise ValueError("`folds` must be 2 or more, in a stage that tunes no encoder")
+        return self
+
+
+class HeadRecipe(Head):
+    without_words: str | None = None
+    """The label of a picture with no caption, for a head that reads words alone."""
+    serve: bool = True
+
+    def head(self) -> Head:
+        return Head(**self.model_dump(include=set(Head.model_fields)))
+
+
+class Recipe(Design):
+    name: str = Field(pattern=r"^[\w.-]+$")
+    about: str = ""
+    seed: int = 0
+    heads: tuple[HeadRecipe, ...]
+    stages: dict[str, Stage]
+    thresholds: Thresholds = Thresholds()
+    template_source: Source | None = None
+    """Memes that share pictures, from which the template projection learns."""
+    regression_sources: tuple[Source, ...] = ()
+    """Memes that no stage learns from.
+
+    Their vectors ship with the bundle, to check a retraining.
+    """
+    word_vectors: str = ""
+    """Starts a from-scratch reader: a GloVe file in the data folder, or a model's embeddings."""
+    stand_ins: dict[str, str] = {}
+    """What to use, and say so, where named weights cannot be had."""
+    start_from: str = ""
+    """A bundle's folder, or `default`. Heads that no stage trains keep its weights."""
+    for_own_data: str = ""
+    """The recipe to use instead, on a folder that holds one table of the user's."""
+    credits: tuple[Credit, ...] = ()
+    known_failures: tuple[str, ...] = ()
+
+    @field_validator("heads", mode="before")
+    @classmethod
+    def _by_name(cls, heads: Any) -> Any:
+        if isinstance(heads, dict):
+            return [{"name": k, **v} if isinstance(v, dict) else v for k, v in heads.items()]
+        return heads
+
+    @model_validator(mode="after")
+    def _every_head_learns(self) -> Self:
+        names = {head.name for head in self.heads}
+        taught = {head for stage in self.stages.values() for head in stage.heads}
+        if unknown := taught - names:
+            raise ValueError(f"a stage labels `{min(unknown)}`, which is not one of the heads")
+        if not self.start_from and (idle := names - taught):
+            raise ValueError(f"no stage trains the head `{min(idle)}`")
+        tuned = {f"{part}." for stage in self.stages.values() for part in stage.tunes}
+        if not self.start_from and (raw := set(self.encoders.untrained_parts[1:]) - tuned):
+            raise ValueError(
+                f"the {min(raw)[:-1]} encoder starts from nothing, and no stage tunes it"
+            )
+        return self
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.rglob("*.toml"))}
+
+
+def load_recipe(name_or_path: str, changes: Sequence[str] = ()) -> Recipe:
+    """Each change is a line of TOML, such as `stages.main.epochs = 3`. Raises `UserError`."""
+    path = _locate(name_or_path, Path())
+    values = {"name": path.stem, **_read(path, ())}
+    for change in changes:
+        values = _merged(values, parse_toml(change, f"--set {change}"))
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        raise UserError(f"{path}: {first_problem(error)}") from None
+
+
+def _locate(name: str, folder: Path) -> Path:
+    shipped = shipped_recipes()
+    if name not in shipped and not (folder / name).is_file():
+        raise UserError(f"{name} is neither a recipe file nor one of {', '.join(shipped)}.")
+    return shipped.get(name, folder / name).resolve()
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path in children:
+        raise UserError(f"{path} extends itself.")
+    values = read_toml(path)
+    if parent := values.pop("extends", None):
+        inherited = _read(_locate(str(parent), path.parent), (*children, path))
+        inherited.pop("for_own_data", None)
+        return _merged(inherited, values)
+    return values
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge key by key, and `false` in a table's place removes it."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(base.get(key), dict) and value is False:
+            del merged[key]
+        elif isinstance(base.get(key), dict) and isinstance(value, dict):
+            merged[key] = _merged(base[key], value)
+        else:
+            merged[key] = value
+    return merged

@@ -1,0 +1,63 @@
+"""Draw sentences from the grammar: hateful ones, and the harmless ones that look like them."""
+
+import random
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from memesift_core.toml_file import read_toml
+
+GRAMMAR = Path(__file__).with_suffix(".toml")
+
+_CHOICE = re.compile(r"\(([^()]*)\)")
+_SLOT = re.compile(r"\{(\w+)\}")
+_DRESSED = 0.15
+
+
+@cache
+def _grammar() -> dict[str, Any]:
+    return read_toml(GRAMMAR)
+
+
+def sentence(chance: random.Random, kinds: tuple[str, ...] = ()) -> tuple[str, dict[str, str]]:
+    """One of these kinds, or of any, and its labels."""
+    offered = [kind for kind in _grammar()["kinds"] if not kinds or kind["name"] in kinds]
+    [kind] = chance.choices(offered, [each["share"] for each in offered])
+    frame = chance.choice(kind["frames"])
+    # Every kind is dressed alike, so that the dressing tells nothing.
+    frame = "{opener} " * (chance.random() < _DRESSED) + frame
+    frame += " {closer}" * (chance.random() < _DRESSED)
+    plural, adjective = chance.choice(_grammar()["groups"]).split("/")
+    words = _grammar()["words"] | {"group": [plural], "adjective": [adjective]}
+    text, before = frame, None
+    while text != before:
+        before = text
+        text = _CHOICE.sub(lambda found: chance.choice(found[1].split("|")), text)
+        text = _SLOT.sub(lambda found: chance.choice(words[found[1]]), text)
+    text = re.sub(r"\b(all|these|those|every|some|many|most|the|several|few) the\b", r"\1", text)
+    labels = {name: str(kind[name]) for name in ("hate", "abuse") if name in kind}
+    return " ".join(text.replace(" '", "'").split()), labels
+
+
+def swap_group(text: str, chance: random.Random) -> str:
+    """Name another group. What is said of it stays as hateful, or as harmless."""
+    return _group_names().sub(chance.choice(_grammar()["groups"]).split("/")[0], text, count=1)
+
+
+@cache
+def _group_names() -> re.Pattern[str]:
+    # "Men" and "girls" are too often just people in a story.
+    names = {group.split("/")[0] for group in _grammar()["groups"]} - {"men", "girls"}
+    return re.compile(
+        rf"\b({'|'.join(sorted(names, key=lambda name: (-len(name), name)))})\b", re.I
+    )
+
+
+def group_named(text: str) -> str:
+    """The adjective of the group whose name in the text is longest, or nothing."""
+    groups = [group.split("/") for group in _grammar()["groups"]]
+    named = [
+        (len(name), pair[1]) for pair in groups for name in pair if re.search(rf"\b{name}\b", text)
+    ]
+    return max(named, default=(0, ""))[1]

@@ -1,0 +1,1 @@
+"""Train a recipe into a bundle, stage by stage."""

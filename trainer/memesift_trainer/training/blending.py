@@ -1,0 +1,68 @@
+"""Offline gradient blending: weigh each branch's loss by how it fares when trained alone.
+
+BROWALLIA's equations are garbled in print. This is our reading.
+
+- `original` (Wang et al. 2020): gain over squared overfitting. The gain is the fall in validation
+  loss from the start to the end. Overfitting is the growth of validation loss less training loss.
+- `paper`: one over the growth of validation loss, from its lowest point to the end.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch.nn import functional
+
+from memesift_trainer.training.loop import fit
+from memesift_trainer.training.stage_dataset import NO_LABEL, StageDataset
+
+BRANCHES = ("fused", "picture", "text")
+
+_LEAST = 0.01
+
+
+def branch_weights(
+    lesson: StageDataset, seen: np.ndarray, unseen: np.ndarray, seed: int, reset: Callable[[], None]
+) -> list[float]:
+    """They sum to one. `unseen` are training rows set aside, never those that are scored."""
+    curves = [_curves(lesson, branch, seen, unseen, seed, reset) for branch in range(len(BRANCHES))]
+    weights = np.array([weigh(lesson.stage.blending, *curve) for curve in curves])
+    return (weights / weights.sum()).tolist()
+
+
+def weigh(blending: str, training: np.ndarray, validation: np.ndarray) -> float:
+    """From the losses before training and after each epoch."""
+    if blending == "paper":
+        return 1 / max(validation[-1] - validation.min(), _LEAST)
+    gap = validation - training
+    return max(validation[0] - validation[-1], _LEAST) / max(gap[-1] - gap[0], _LEAST) ** 2
+
+
+def _curves(
+    lesson: StageDataset,
+    branch: int,
+    seen: np.ndarray,
+    unseen: np.ndarray,
+    seed: int,
+    reset: Callable[[], None],
+) -> np.ndarray:
+    points = []
+
+    def loss(rows: np.ndarray) -> float:
+        logits = lesson.predict(rows)
+        return sum(
+            functional.cross_entropy(
+                logits[head.name][branch], lesson.labels[rows, number], ignore_index=NO_LABEL
+            )
+            .nan_to_num()
+            .item()
+            for number, head in enumerate(lesson.heads)
+        )
+
+    def measure() -> None:
+        points.append((loss(seen[: len(unseen)]), loss(unseen)))
+
+    measure()
+    alone = [float(branch == each) for each in range(len(BRANCHES))]
+    fit(lesson, seen, seed, f"Trying the {BRANCHES[branch]} branch", alone, after_epoch=measure)
+    reset()
+    return np.array(points).T

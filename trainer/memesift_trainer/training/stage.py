@@ -1,0 +1,142 @@
+"""Run one stage of a recipe, or take its result from the cache."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save, save_file
+from torch import Tensor
+
+from memesift_core.cache import cached
+from memesift_core.errors import UserError
+from memesift_trainer.data import splits
+from memesift_trainer.data.disk_cache import digest
+from memesift_trainer.data.examples import Example, label_index
+from memesift_trainer.data.rows import Row
+from memesift_trainer.recipes.recipe import HeadRecipe, Recipe, Source, Stage
+from memesift_trainer.training import blending
+from memesift_trainer.training.features import Workbench
+from memesift_trainer.training.loop import fit, learning
+from memesift_trainer.training.stage_dataset import StageDataset
+
+LEAST_EXAMPLES = 5
+
+_RESULT = "stage.safetensors"
+_OUT_OF_FOLD = "out_of_fold."
+_EMPTY_COPIES = 100
+# Raise it when a change to training outdates cached stages.
+_REVISION = 1
+
+
+@dataclass(frozen=True)
+class Taught:
+    stage: Stage
+    heads: list[HeadRecipe]
+    examples: list[Example]
+    groups: np.ndarray
+    unseen: np.ndarray
+    """The examples that can be scored, by position."""
+    out_of_fold: dict[str, Tensor]
+    """Their logits, where the stage has folds."""
+
+
+def run_stage(bench: Workbench, recipe: Recipe, name: str, examples: list[Example]) -> Taught:
+    stage = recipe.stages[name]
+    heads = [head for head in recipe.heads if head.name in stage.heads]
+    examples = examples + _without_words(heads, len(examples))
+    groups = splits.copy_groups([each.row for each in examples])
+    held = np.zeros(len(examples), bool) if stage.folds else splits.held_out(examples, groups)
+    _check_counts(heads, [each for each, out in zip(examples, held, strict=True) if not out])
+    lesson = StageDataset(bench, stage, heads, examples)
+    seed = recipe.seed if stage.seed is None else stage.seed
+
+    def teach(folder: Path) -> None:
+        print(f"Stage `{name}`: {(~held).sum():,} examples.", flush=True)
+        checkpoint = folder.with_suffix(".checkpoint")
+        result = _teach(lesson, recipe, np.flatnonzero(~held), groups, seed, name, checkpoint)
+        save_file(result, folder / _RESULT)
+        checkpoint.unlink(missing_ok=True)
+
+    result = load_file(cached(f"stages/{stage_key(lesson, recipe, seed)}", teach) / _RESULT)
+    folded = {k.removeprefix(_OUT_OF_FOLD): v for k, v in result.items() if _OUT_OF_FOLD in k}
+    bench.load({key: value for key, value in result.items() if _OUT_OF_FOLD not in key})
+    unseen = np.arange(len(examples)) if stage.folds else np.flatnonzero(held)
+    return Taught(stage, heads, examples, groups, unseen, folded)
+
+
+def stage_key(lesson: StageDataset, recipe: Recipe, seed: int) -> str:
+    """Recipes that begin alike, such as a paper's ablations, share those stages."""
+    sees = any(head.reads != "words" for head in lesson.heads)
+    encoders = recipe.encoders.model_dump(
+        exclude_defaults=True, exclude=None if sees else {"text_tokens"}
+    )
+    relevant = {k: v for k, v in encoders.items() if sees or "picture" not in k}
+    designs = [(head.head(), recipe.fusion_of(head)) for head in lesson.heads]
+    rows = [(each.row.text, each.labels, each.row.held_out) for each in lesson.examples]
+    return digest(
+        repr((_REVISION, seed, relevant, designs, lesson.stage, rows, bool(recipe.start_from))),
+        save(lesson.bench.weights()),
+        *(digest(each.row.picture_bytes()) for each in lesson.examples if each.row.image),
+    )
+
+
+def _teach(
+    lesson: StageDataset,
+    recipe: Recipe,
+    rows: np.ndarray,
+    groups: np.ndarray,
+    seed: int,
+    name: str,
+    checkpoint: Path,
+) -> dict[str, Tensor]:
+    bench, stage = lesson.bench, lesson.stage
+    lesson.prepare()
+    start = {key: value.detach().clone() for key, value in learning(lesson).items()}
+    anchor = start if recipe.start_from else None
+
+    def reset() -> None:
+        bench.network.load_state_dict(start, strict=False)
+
+    shares: list[float] = [1, 1, 1]
+    if stage.blending != "none":
+        aside = splits.folds(groups, 6, seed)[rows] == 0
+        seen = np.array(random.Random(seed).sample(list(rows[~aside]), (~aside).sum()))
+        shares = blending.branch_weights(lesson, seen, rows[aside], seed, reset)
+        print(
+            "Blending:", *(f"{n} {s:.2f}" for n, s in zip(blending.BRANCHES, shares, strict=True))
+        )
+
+    result: dict[str, Tensor] = {}
+    fold_of = splits.folds(groups, stage.folds or 1, seed)
+    for fold in np.unique(fold_of) if stage.folds else ():
+        own = fold_of == fold
+        fit(lesson, rows[~own], seed, f"Fold {fold + 1} of {stage.folds}", shares, anchor)
+        for head, (logits, *_) in lesson.predict(rows[own]).items():
+            empty = torch.zeros(len(rows), logits.shape[1])
+            result.setdefault(_OUT_OF_FOLD + head, empty)[own] = logits
+        reset()
+    fit(lesson, rows, seed, f"Training `{name}`", shares, anchor, checkpoint)
+    bench.trained |= start.keys()
+    return result | {key: value for key, value in bench.weights().items() if key in start}
+
+
+def _without_words(heads: list[HeadRecipe], examples: int) -> list[Example]:
+    labels = {h.name: label_index(h, h.without_words) for h in heads if h.without_words is not None}
+    empty = Example(Row("no caption", ""), Source(), labels)
+    return [empty] * min(_EMPTY_COPIES, examples // 50) if labels else []
+
+
+def _check_counts(heads: list[HeadRecipe], examples: list[Example]) -> None:
+    for head in heads:
+        counts = Counter(each.labels[head.name] for each in examples if head.name in each.labels)
+        few = [name for index, name in enumerate(head.names) if counts[index] < LEAST_EXAMPLES]
+        if len(head.names) - len(few) < 2:
+            raise UserError(
+                f"`{head.name}` needs {LEAST_EXAMPLES} training examples each of two labels or "
+                f"more. It has fewer of {', '.join(few)}, once copies and a test set are held out."
+            )
+        if few:
+            print(f"`{head.name}` has too few examples to learn {', '.join(few)}.")

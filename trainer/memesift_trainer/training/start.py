@@ -1,0 +1,82 @@
+"""What a network starts from: base encoders or their stand-ins, word vectors, another bundle."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from safetensors.torch import load_file
+from sklearn.decomposition import PCA
+
+from memesift_core.errors import UserError
+from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
+from memesift_models.network.pretrained import model_type, pretrained
+from memesift_models.text.tokens import Windows
+from memesift_trainer.recipes.recipe import Recipe
+from memesift_trainer.training.features import Workbench
+
+_SPREAD = 0.4
+
+
+def with_stand_ins(recipe: Recipe, data: Path) -> Recipe:
+    """Replace the weights that cannot be had. The bundle's card will say so."""
+    notes = []
+
+    def available(name: str) -> str:
+        if name not in recipe.stand_ins or (data / name).is_file():
+            return name
+        try:
+            if not name.endswith(".txt"):
+                model_type(name)
+                return name
+        except UserError:
+            pass
+        notes.append(f"{name} could not be had, so {recipe.stand_ins[name]} stands in for it.")
+        print(notes[-1])
+        return recipe.stand_ins[name]
+
+    encoders = recipe.encoders.model_copy(update={"picture": available(recipe.encoders.picture)})
+    changes = {"encoders": encoders, "word_vectors": available(recipe.word_vectors)}
+    return recipe.model_copy(update=changes | {"known_failures": (*recipe.known_failures, *notes)})
+
+
+def starting_bundle(recipe: Recipe) -> Bundle | None:
+    if not recipe.start_from:
+        return None
+    bundle = Bundle.open(
+        DEFAULT_BUNDLE if recipe.start_from == "default" else Path(recipe.start_from)
+    )
+    if bundle.manifest.encoders != recipe.encoders:
+        raise UserError(f"{bundle.folder} has other encoders than the recipe that starts from it.")
+    return bundle
+
+
+def load_start(bench: Workbench, recipe: Recipe, data: Path) -> None:
+    if bundle := starting_bundle(recipe):
+        shapes = {name: value.shape for name, value in bench.network.state_dict().items()}
+        bench.load({k: v for k, v in load_file(bundle.weights).items() if shapes.get(k) == v.shape})
+    elif recipe.word_vectors and recipe.encoders.text_reader != "transformer":
+        table = bench.network.get_parameter("text.words.weight").detach().cpu().clone()
+        vocabulary = Windows(recipe.encoders).vocabulary()
+        for word, vector in _word_vectors(recipe, data, table.shape[1]).items():
+            if word in vocabulary:
+                table[vocabulary[word]] = torch.from_numpy(vector)
+        bench.load({"text.words.weight": table})
+
+
+def _word_vectors(recipe: Recipe, data: Path, width: int) -> dict[str, np.ndarray]:
+    name = recipe.word_vectors
+    if (data / name).is_file():
+        with (data / name).open(encoding="utf-8") as file:
+            rows = (line.rstrip().split(" ") for line in file)
+            vectors = {
+                row[0]: np.array(row[1:], np.float32) for row in rows if len(row) == width + 1
+            }
+        if not vectors:
+            raise UserError(f"{data / name} holds no words with {width} numbers each.")
+        return vectors
+    table = pretrained(transformers.AutoModel, name).get_input_embeddings().weight.detach().numpy()
+    table = PCA(width, random_state=0).fit_transform(table)
+    words = Windows(recipe.encoders.model_copy(update={"text": name})).vocabulary()
+    scaled = table * (_SPREAD / table.std())
+    return {word: scaled[index] for word, index in words.items()}

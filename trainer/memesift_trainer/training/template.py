@@ -1,0 +1,37 @@
+"""Learn the projection under which memes on one picture are near, whatever their captions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy import linalg
+
+from memesift_models.bundles.manifest import TEMPLATE_WIDTH
+from memesift_trainer.data.rows import Row
+from memesift_trainer.training.features import Workbench
+
+_SHRINKAGE = 0.3
+
+
+def fit_template(bench: Workbench, rows: Sequence[Row]) -> None:
+    """`rows` are several memes drawn on each of many pictures."""
+    looks = bench.network.heads.looks(bench.picture_rows(rows)).double().numpy()
+    _, pictures = np.unique([str(row.origin) for row in rows], return_inverse=True)
+    weight, bias = discriminants(looks, pictures)
+    layer = {"heads.template.weight": weight, "heads.template.bias": bias}
+    bench.load({name: torch.tensor(values, dtype=torch.float32) for name, values in layer.items()})
+
+
+def discriminants(looks: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The directions in which pictures differ most, against what captions and edits change."""
+    mean, spread = looks.mean(0), looks.std(0) + 1e-6
+    looks = (looks - mean) / spread
+    centres = np.stack([looks[pictures == each].mean(0) for each in range(pictures.max() + 1)])
+    within = np.cov((looks - centres[pictures]).T)
+    within += _SHRINKAGE * np.trace(within) / len(within) * np.eye(len(within))
+    count = min(TEMPLATE_WIDTH, len(within))
+    top = (len(within) - count, len(within) - 1)
+    _, directions = linalg.eigh(np.cov(centres.T), within, subset_by_index=top)
+    weight = np.zeros((TEMPLATE_WIDTH, len(within)))
+    weight[:count] = directions.T / spread
+    return weight, -weight @ mean

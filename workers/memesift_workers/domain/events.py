@@ -1,0 +1,195 @@
+"""Parse what arrives on `memes.incoming`. No bytes make it raise."""
+
+import base64
+import hashlib
+import json
+import math
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
+
+from memesift_core.errors import Rejected, first_problem
+
+MAX_PICTURE_BYTES = 20_000_000
+MAX_ID = 4_096
+MAX_TEXT = 100_000
+MAX_META_BYTES = 65_536
+MAX_NESTING = 32
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+_TIME = TypeAdapter(datetime)
+_Name = Annotated[str, Field(max_length=512)]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A Kafka record. A `value` of None is a tombstone."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp_ms: int
+    key: bytes | None
+    value: bytes | None
+
+
+class Echoed(BaseModel):
+    """What a verdict repeats of its message."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    post_id: _Name | None = None
+    author: _Name | None = None
+    channel: _Name | None = None
+    created_at: int | float | str | None = None
+    meta: Any = None
+
+
+class Message(Echoed):
+    """The JSON form of a message, apart from `image_base64`. Unknown fields are ignored."""
+
+    id: Annotated[str, Field(max_length=MAX_ID)] | None = None
+    event: Literal["post", "delete", "report", "appeal"] = "post"
+    image_url: Annotated[str, Field(max_length=8192)] | None = None
+    text: Annotated[str, Field(max_length=MAX_TEXT)] | None = None
+    version: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
+    reason: Annotated[str, Field(max_length=MAX_TEXT)] | None = None
+
+    @field_validator("event", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("created_at")
+    @classmethod
+    def _is_a_time(cls, value: float | str | None) -> float | str | None:
+        try:
+            as_time(value)
+        except (ValueError, OverflowError):
+            raise ValueError("write the time in ISO 8601 or as a Unix time") from None
+        return value
+
+    @field_validator("meta")
+    @classmethod
+    def _is_small(cls, value: Any) -> Any:
+        if len(json.dumps(value, ensure_ascii=False).encode()) > MAX_META_BYTES:
+            raise ValueError(f"it is larger than {MAX_META_BYTES:,} bytes")
+        return value
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    record: Record
+    message: Message
+    digest: str
+    """Of the record's value: the same for a redelivery."""
+    picture: bytes | None = None
+    error: Rejected | None = None
+    late: bool = False
+    """It was parked, so what has arrived meanwhile came after it."""
+
+
+def parse(record: Record, may_be_json: bool = True) -> Event:
+    value = record.value
+    message, picture, error = Message(), None, None
+    if value is None:
+        message = Message(event="delete")
+    elif not (may_be_json and _JSON_START.match(value)):
+        picture = value
+    else:
+        try:
+            fields = _json_object(value)
+            encoded = fields.pop("image_base64", None)
+            message, error = _validate(fields)
+            if error is None and message.event != "delete":
+                picture = _picture(encoded, message)
+        except Rejected as rejection:
+            error = rejection
+    if picture is not None and len(picture) > MAX_PICTURE_BYTES:
+        picture, error = None, too_many_bytes()
+    key = clean((record.key or b"").decode(errors="backslashreplace"))
+    if not message.id and len(key) > MAX_ID:
+        key, picture = "", None
+        error = Rejected("invalid_message", f"The key is longer than {MAX_ID:,} characters.")
+    return Event(
+        id=message.id or key or f"{record.topic}:{record.partition}:{record.offset}",
+        record=record,
+        # A delete or report that is at fault must not take effect.
+        message=message.model_copy(update={"event": "post"}) if error else message,
+        digest=hashlib.sha256(value or b"").hexdigest()[:32],
+        picture=picture,
+        error=error,
+    )
+
+
+def too_many_bytes() -> Rejected:
+    return Rejected("too_large", f"The picture is larger than {MAX_PICTURE_BYTES:,} bytes.")
+
+
+def as_time(value: float | str | None) -> datetime | None:
+    """A time without a zone is in UTC."""
+    if value is None:
+        return None
+    time = _TIME.validate_python(value)
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def clean(value: Any, depth: int = 0) -> Any:
+    """Replace what Postgres cannot store: NUL, lone surrogates, NaN and infinity."""
+    if depth > MAX_NESTING:
+        raise ValueError(f"it is nested more than {MAX_NESTING} deep")
+    match value:
+        case str():
+            return _UNSTORABLE.sub("\ufffd", value)
+        case float() if not math.isfinite(value):
+            return None
+        case list():
+            return [clean(item, depth + 1) for item in value]
+        case dict():
+            return {clean(key): clean(item, depth + 1) for key, item in value.items()}
+    return value
+
+
+def _json_object(value: bytes) -> dict[str, Any]:
+    try:
+        fields = json.loads(value)
+    except (ValueError, RecursionError) as error:
+        raise Rejected("invalid_json", f"The message is not valid JSON: {error}.") from None
+    if not isinstance(fields, dict):
+        raise Rejected("invalid_message", "The message is a JSON list, not one object.")
+    return fields
+
+
+def _validate(fields: dict[str, Any]) -> tuple[Message, Rejected | None]:
+    """Where a field is at fault, the message keeps the others, so its verdict finds its post."""
+    known, cause = {}, None
+    for name in Message.model_fields:
+        if fields.get(name) not in (None, ""):
+            try:
+                known[name] = clean(fields[name])
+            except ValueError as error:
+                cause = f"`{name}`: {error}."
+    try:
+        message = Message.model_validate(known)
+    except ValidationError as error:
+        cause = first_problem(error)
+        faulty = {problem["loc"][0] for problem in error.errors()}
+        message = Message.model_validate({k: v for k, v in known.items() if k not in faulty})
+    return message, Rejected("invalid_message", f"Field {cause}") if cause else None
+
+
+def _picture(encoded: Any, message: Message) -> bytes | None:
+    if encoded in (None, ""):
+        if message.event == "post" and message.image_url is None:
+            raise Rejected("no_picture", "The message has neither `image_base64` nor `image_url`.")
+        return None
+    try:
+        bare = "".join(encoded.rpartition("base64,")[2].split()).rstrip("=")
+        return base64.b64decode(bare + "=" * (-len(bare) % 4), altchars=b"-_", validate=True)
+    except (AttributeError, ValueError):
+        raise Rejected("invalid_base64", "Field `image_base64` is not base64.") from None

@@ -1,0 +1,90 @@
+"""What a rule can ask about a meme."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from memesift_core.frozen import Frozen
+from memesift_models.bundles.manifest import RISKS
+from memesift_models.text.captions import letters
+from memesift_models.text.languages import has_other_language, has_other_script
+
+TEST_FLAG = "MEMESIFT TEST FLAG"
+
+_TEST_LETTERS = letters(TEST_FLAG)
+
+
+class Context(Frozen):
+    """The facts that a verdict does not show, as they stood when the meme was judged."""
+
+    meme_risk: dict[str, float] = {}
+    margin: str = ""
+    """A watermark's or a frame's words."""
+    margin_risk: dict[str, float] = {}
+    text_risk: dict[str, float] = {}
+    unread: bool = False
+    partial: bool = False
+    group_size: int = 0
+    group_growth: int = 0
+    author_removals: int = 0
+
+    @property
+    def risk(self) -> dict[str, float]:
+        """The worst of the meme's, its margin's and the post's text's."""
+        others = (self.margin_risk, self.text_risk)
+        return {k: max(v, *(each.get(k, 0) for each in others)) for k, v in self.meme_risk.items()}
+
+
+@dataclass(frozen=True)
+class Facts:
+    context: Context
+    caption: str = ""
+    text: str = ""
+    author: str = ""
+    channel: str = ""
+    labels: dict[str, Any] = field(default_factory=dict)
+    banks: tuple[str, ...] = ()
+
+    def variables(self) -> dict[str, Any]:
+        """By their names in rules. A risk that the bundle lacks is 0."""
+        context, words = self.context, list(filter(None, (self.caption, self.text)))
+        risks = {
+            "risk": context.risk,
+            "meme_risk": context.meme_risk,
+            "text_risk": context.text_risk,
+        }
+        return {
+            **{
+                f"{kind}.{name}": own.get(name, 0.0)
+                for kind, own in risks.items()
+                for name in RISKS
+            },
+            "risks": risks["risk"],
+            "labels": {name: each["label"] for name, each in self.labels.items()},
+            "scores": {name: each["scores"] for name, each in self.labels.items()},
+            "caption": self.caption,
+            "text": self.text,
+            "author": self.author,
+            "channel": self.channel,
+            "banks": list(self.banks),
+            "group.size": context.group_size,
+            "group.growth": context.group_growth,
+            "author_removals": context.author_removals,
+            "unread": context.unread,
+            "partial": context.partial,
+            "other_script": any(map(has_other_script, words)),
+            "other_language": any(map(has_other_language, words)),
+            "test_phrase": any(_TEST_LETTERS in letters(each) for each in words),
+        }
+
+    def without_meme(self) -> "Facts":
+        """What is left to judge once a moderator has allowed the picture and its caption."""
+        kept = self.context.model_dump(include={"margin_risk", "text_risk", "author_removals"})
+        context = Context(meme_risk=dict.fromkeys(self.context.meme_risk, 0.0), **kept)
+        labels = {
+            name: {"label": "", "scores": dict.fromkeys(each["scores"], 0.0)}
+            for name, each in self.labels.items()
+        }
+        return replace(self, context=context, caption=self.context.margin, labels=labels, banks=())
+
+    def without_text(self) -> "Facts":
+        return replace(self, context=self.context.model_copy(update={"text_risk": {}}), text="")

@@ -1,0 +1,111 @@
+"""Read a policy file, naming the line and the cause of any mistake."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError, create_model
+
+from memesift_core.errors import UserError, first_problem
+from memesift_core.frozen import Frozen
+from memesift_core.toml_file import parse_toml, read_text, read_toml
+from memesift_models.bundles.manifest import RISKS, Head
+from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS, default_source
+from memesift_workers.domain.policy.facts import Context, Facts
+from memesift_workers.domain.policy.policy import PLACEHOLDER, Policy, Rule, compile_rule
+
+MAX_BYTES = 1_000_000
+
+_HERE = Path(__file__).parent
+_Threshold = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+
+def _any_case(rule: Any) -> Any:
+    if not isinstance(rule, dict):
+        return rule
+    fields = {name.lower(): value for name, value in rule.items()}
+    choices = fields.keys() & {"action", "priority"}
+    return fields | {name: str(fields[name]).strip().lower() for name in choices}
+
+
+_threshold_fields: dict[str, Any] = dict.fromkeys(DEFAULT_THRESHOLDS, _Threshold)
+_Thresholds = create_model("_Thresholds", __base__=Frozen, **_threshold_fields)
+
+
+class _File(Frozen):
+    rules: dict[
+        Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], Annotated[Rule, BeforeValidator(_any_case)]
+    ] = {}
+    review: _Thresholds | None = None
+    """Short for the default rules at these thresholds."""
+
+
+def load_policy(path: Path | None) -> Policy:
+    """Read a policy file, or with no path the default policy. Raises `UserError`."""
+    if path is None:
+        return parse_policy(default_source(), "The default policy")
+    return parse_policy(read_text(path), str(path))
+
+
+def parse_policy(source: str, name: str) -> Policy:
+    """Raises `UserError`."""
+    if len(source) > MAX_BYTES:
+        raise UserError(f"{name} is longer than {MAX_BYTES:,} characters.")
+    try:
+        file = _File.model_validate(parse_toml(source, name))
+    except ValidationError as error:
+        raise _mistake(source, name, error.errors()[0]["loc"], first_problem(error)) from None
+    if not (file.rules or file.review):
+        raise UserError(f"{name} has no rules. Start each with a line such as [rules.hate].")
+    known = {*Facts(Context()).variables(), "part"}
+    for key, rule in file.rules.items():
+        try:
+            compile_rule(rule.when)
+        except RuntimeError as error:
+            cause = re.sub(
+                r"^.*?<input>:\d+:\d+: | \(in container.*", "", str(error).split("\n")[0]
+            )
+            raise _mistake(source, name, (key, "when"), f"rule `{key}`: {cause}.") from None
+        if unknown := set(PLACEHOLDER.findall(rule.message)) - known:
+            cause = f"rule `{key}`: its message names {{{min(unknown)}}}, which is no fact."
+            raise _mistake(source, name, (key, "message"), cause)
+    rules = _at_thresholds(file.review) | file.rules
+    built_in = _File.model_validate(read_toml(_HERE / "built_in.toml")).rules
+    return Policy(rules | {k: rule for k, rule in built_in.items() if k not in rules}, source)
+
+
+def try_out(policy: Policy, name: str, heads: Sequence[Head]) -> None:
+    """Raise `UserError` for a rule that fails on an ordinary meme, calm or alarming."""
+    for level in (0, 1):
+        risk = dict.fromkeys([*RISKS, *(head.name for head in heads if head.is_risk)], float(level))
+        counts = dict.fromkeys(("group_size", "group_growth", "author_removals"), 3 + 9_999 * level)
+        context = Context.model_validate({"meme_risk": risk, "text_risk": risk, **counts})
+        labels = {
+            head.name: {"label": head.classes[-level], "scores": dict.fromkeys(head.classes, level)}
+            for head in heads
+            if not head.is_risk
+        }
+        variables = Facts(context, "some words", "more words", "7", "7", labels, ("a",)).variables()
+        for key, outcome in policy.outcomes(variables).items():
+            if outcome is not True:
+                raise _mistake(
+                    policy.source, name, (key, "when"), f"rule `{key}` fails: {outcome}."
+                )
+
+
+def _at_thresholds(thresholds: Frozen | None) -> dict[str, Rule]:
+    if thresholds is None:
+        return {}
+    return _File.model_validate(tomllib.loads(default_source(dict(thresholds)))).rules
+
+
+def _mistake(source: str, name: str, keys: Sequence[object], cause: str) -> UserError:
+    """TOML's parser keeps no lines, so look for each key after the one before."""
+    at = 0
+    for key in keys:
+        pattern = rf"^[^#\n=]*?(?<![\w-]){re.escape(str(key))}(?![\w-])"
+        if found := re.compile(pattern, re.MULTILINE | re.IGNORECASE).search(source, at):
+            at = found.start()
+    return UserError(f"{name}, line {source.count(chr(10), 0, at) + 1}: {cause}")

@@ -1,0 +1,125 @@
+"""The policy: a pure function from facts to the rules that fire."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import Any, Literal
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_lists, ext_math, ext_strings
+from pydantic import Field, StrictBool
+
+from memesift_core.frozen import Frozen
+from memesift_workers.domain.policy.facts import Context, Facts
+
+PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
+FAILED = "rule_failed"
+CAPPED = "removal_cap"
+
+Priority = Literal["low", "normal", "high"]
+
+_LONGEST_VALUE = 100
+
+
+class Rule(Frozen):
+    when: str = Field(min_length=1)
+    message: str = ""
+    action: Literal["review", "remove"] = "review"
+    priority: Priority = "normal"
+    daily_cap: int = Field(1_000, ge=0)
+    shadow: StrictBool = False
+
+
+class Fired(Frozen):
+    rule: str
+    code: str
+    message: str
+    action: Literal["review", "remove"] = "review"
+    priority: Priority = "normal"
+    own: bool = False
+    """It is about this post, not its picture and caption, so allowing the group leaves it."""
+    shadow: bool = False
+
+    @property
+    def is_capped(self) -> bool:
+        return self.code == CAPPED
+
+
+class Policy:
+    """`source` is the file's text. Build one with `files.parse_policy`."""
+
+    def __init__(self, rules: Mapping[str, Rule], source: str) -> None:
+        self.rules, self.source = rules, source
+        self._programs = {name: compile_rule(rule.when) for name, rule in rules.items()}
+
+    @cached_property
+    def version(self) -> str:
+        meaning = sorted((name, rule.model_dump_json()) for name, rule in self.rules.items())
+        return hashlib.sha256(repr(meaning).encode()).hexdigest()[:12]
+
+    @property
+    def removes_on_a_score(self) -> bool:
+        removing = (rule for rule in self.rules.values() if rule.action == "remove")
+        return any(not r.shadow and re.search("risk|scores|labels", r.when) for r in removing)
+
+    def decide(self, facts: Facts) -> tuple[Fired, ...]:
+        variables = facts.variables()
+        if not (outcomes := self.outcomes(variables)):
+            return ()
+        without_meme = self.outcomes(facts.without_meme().variables())
+        without_text = self.outcomes(facts.without_text().variables()) if facts.text else outcomes
+        fired = []
+        for name, outcome in outcomes.items():
+            rule, needs_text = self.rules[name], name not in without_text
+            shared = rule.model_dump(include={"priority", "shadow"}) | {"rule": name}
+            shared["own"] = needs_text or without_meme.get(name) is True
+            if outcome is True:
+                part = "post's text" if needs_text else "meme"
+                message = _fill(rule.message, variables | {"part": part}) or f"Rule `{name}` fired."
+                fired.append(Fired(code=name, message=message, action=rule.action, **shared))
+            else:
+                message = f"Rule `{name}` failed on this meme: {str(outcome)[:_LONGEST_VALUE]}"
+                fired.append(Fired(code=FAILED, message=message, **shared))
+        return tuple(fired)
+
+    def outcomes(self, variables: dict[str, Any]) -> dict[str, bool | str]:
+        """True for each rule that fires, and the cause for each that fails."""
+        activation = _environment().Activation(variables)
+        outcomes: dict[str, bool | str] = {}
+        for name, program in self._programs.items():
+            try:
+                result = program.eval(activation)
+                value = result.value()
+                if value is not False:
+                    failed = result.type() == cel.Type.ERROR
+                    cause = value if failed else "it gave neither true nor false"
+                    outcomes[name] = value is True or re.sub(r"^[A-Z_]+: ", "", cause)
+            except RuntimeError as error:
+                outcomes[name] = str(error)
+        return outcomes
+
+
+def compile_rule(expression: str) -> Any:
+    """Raises `RuntimeError` with CEL's own account of the mistake."""
+    return _environment().compile(expression)
+
+
+@cache
+def _environment() -> Any:
+    kinds = cel.Type
+    # Numbers are left untyped, or CEL would refuse to compare a score with 1.
+    by_value = {bool: kinds.BOOL, str: kinds.STRING, list: kinds.List(kinds.STRING)}
+    variables = Facts(Context()).variables()
+    return cel.NewEnv(
+        variables={name: by_value.get(type(value), kinds.DYN) for name, value in variables.items()},
+        extensions=[ext_strings.ExtStrings(), ext_lists.ExtLists(), ext_math.ExtMath()],
+    )
+
+
+def _fill(message: str, variables: dict[str, Any]) -> str:
+    def shown(found: re.Match[str]) -> str:
+        value = variables[found[1]]
+        return f"{value:.2f}" if isinstance(value, float) else str(value)[:_LONGEST_VALUE]
+
+    return PLACEHOLDER.sub(shown, message)

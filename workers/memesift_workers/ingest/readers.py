@@ -1,0 +1,135 @@
+"""Decode and read pictures in processes that can be killed."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cache
+from importlib.metadata import version
+
+from pebble import ProcessExpired, ProcessPool
+
+from memesift_core.errors import Outage, Rejected, UserError
+from memesift_core.settings import Settings
+from memesift_models.ocr.preprocess import DecodedPicture, preprocess
+from memesift_models.ocr.reader import NoReader, Reader
+
+SECONDS = 60
+# Raise it when a change to decoding or OCR outdates stored captions.
+_REVISION = 2
+
+
+class Readers:
+    """Starts loading at once, in the background."""
+
+    def __init__(self, settings: Settings) -> None:
+        engine = "google" if settings.reader == "google" else f"rapidocr-{version('rapidocr')}"
+        self.name = f"{engine}/{_REVISION}"
+        addresses = {"served": settings.torchserve_url, "google": settings.google_endpoint}
+        self._choice = (settings.reader, addresses.get(settings.reader, ""))
+        self._count = settings.threads
+        self._restarting = threading.Lock()
+        self._start()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pool = ProcessPool(self._count, initializer=follow_parent, context=context)
+        self._loading = [self._pool.schedule(_load, [self._choice]) for _ in range(self._count)]
+
+    def wait_until_loaded(self) -> None:
+        """Raises `UserError` where the reader cannot be set up."""
+        for loading in self._loading:
+            loading.result()
+
+    def look_at(
+        self, pictures: Mapping[str, bytes], side: int, read: bool = True
+    ) -> Iterator[dict[str, DecodedPicture | Rejected]]:
+        """Yield results as they come, while the rest are still being read. Raises `Outage`."""
+
+        def start(key: str) -> Future[DecodedPicture]:
+            choice = self._choice if read else ("none", "")
+            return pool.schedule(_look, [choice, pictures[key], side], timeout=SECONDS)
+
+        pool = self._pool
+        running: dict[Future[DecodedPicture], str] = {}
+        crashed: set[str] = set()
+        try:
+            running |= {start(key): key for key in pictures}
+            while running:
+                results: dict[str, DecodedPicture | Rejected] = {}
+                for task in wait(running, return_when=FIRST_COMPLETED).done:
+                    key = running.pop(task)
+                    if isinstance(task.exception(), ProcessExpired) and key not in crashed:
+                        crashed.add(key)  # something else may have killed the process
+                        running[start(key)] = key
+                    else:
+                        results[key] = _outcome(task)
+                yield results
+        except RuntimeError as error:  # pebble gives up its pool when a process dies between tasks
+            with self._restarting:
+                if pool is self._pool:  # another thread may have been first
+                    self.close()
+                    self._start()
+            raise Outage(f"The readers were restarted: {error}") from None
+        finally:
+            for task in running:
+                task.cancel()
+
+    def close(self) -> None:
+        self._pool.stop()
+        self._pool.join()
+
+
+def _outcome(task: Future[DecodedPicture]) -> DecodedPicture | Rejected:
+    try:
+        return task.result()
+    except Rejected as rejection:
+        return rejection
+    except ProcessExpired:
+        return Rejected("reader_crashed", "The picture crashed the decoder or the reader twice.")
+    except TimeoutError:
+        return Rejected("timeout", f"Reading the picture took over {SECONDS} s.", retryable=True)
+
+
+def follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, however it does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _load(choice: tuple[str, str]) -> None:
+    _reader(*choice)
+
+
+def _look(choice: tuple[str, str], data: bytes, side: int) -> DecodedPicture:
+    reader = _reader(*choice)
+    try:
+        return preprocess(data, reader, side)
+    except (Rejected, Outage):
+        raise
+    except Exception as error:  # one odd picture must not stop its partition
+        raise Rejected("ocr_failed", f"The reader failed on the picture: {error!r}") from None
+
+
+@cache
+def _reader(kind: str, address: str) -> Reader:
+    if kind == "none":
+        return NoReader()
+    if kind != "google":
+        from memesift_models.ocr.rapid import RapidReader
+        from memesift_models.ocr.served import ServedNetworks
+
+        return RapidReader(ServedNetworks.at(address) if kind == "served" else None)
+    try:
+        from memesift_models.ocr.google import GoogleReader
+    except ImportError:
+        raise UserError("The google reader needs memesift's `google` extra installed.") from None
+    return GoogleReader(address)

@@ -1,0 +1,35 @@
+"""Judge files through the pipeline, without Kafka."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import stamina
+
+from memesift_core.errors import Outage, Rejected
+from memesift_workers.domain.events import MAX_PICTURE_BYTES, Event, Record, parse
+from memesift_workers.domain.verdicts import Verdict
+from memesift_workers.ingest.files import is_address, read_value
+from memesift_workers.ingest.pipeline import BATCH, Pipeline
+
+OUTAGE_SECONDS = 70
+
+
+def scan(pipeline: Pipeline, sources: Sequence[str]) -> Iterator[Verdict]:
+    """Waits out a short outage, such as a spent quota, and raises `Outage` for a longer one."""
+    run = stamina.retry(on=Outage, attempts=None, timeout=OUTAGE_SECONDS)(pipeline.run)
+    for start in range(0, len(sources), BATCH):
+        events = [_event(source) for source in sources[start : start + BATCH]]
+        yield from run(events, "scan")
+
+
+def _event(source: str) -> Event:
+    value, error = b"", None
+    try:
+        value = read_value(source, MAX_PICTURE_BYTES)
+    except OSError as cause:
+        error = Rejected("unreadable_file", f"Cannot read the file: {cause.strerror}.", True)
+    record = Record("scan", 0, 0, time.time_ns() // 10**6, os.fsencode(source), value)
+    event = parse(record, may_be_json=is_address(source))
+    return replace(event, error=error or event.error)

@@ -1,0 +1,1 @@
+"""What moderators and admins do: decide, split, take cards, keep banks, backtest and rescore."""

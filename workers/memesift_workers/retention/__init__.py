@@ -1,0 +1,1 @@
+"""Delete stored data: on request, by age, and once nothing needs it."""

@@ -1,0 +1,1 @@
+"""Long-running processes: the stream worker with its upkeep, and TorchServe's bundle swapping."""

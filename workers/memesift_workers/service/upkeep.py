@@ -1,0 +1,77 @@
+"""What a worker does between messages. No function here returns."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from memesift_core.errors import Outage
+from memesift_core.settings import Settings
+from memesift_workers import metrics
+from memesift_workers.domain.events import parse
+from memesift_workers.ingest.pipeline import BATCH, Pipeline
+from memesift_workers.moderation.evaluator import Rulebook
+from memesift_workers.moderation.reevaluate import AT_ONCE, drain_pending
+from memesift_workers.retention.prune import prune
+from memesift_workers.retention.sweep import sweep
+from memesift_workers.store import parked
+from memesift_workers.store.database import Database
+from memesift_workers.store.queries import model_health as health
+
+_DECISIONS_SECONDS = 0.5
+_PARKED_SECONDS = 0.5
+_HOUSE_SECONDS, _ROUND_SECONDS = 15, 0.2
+
+
+def follow_decisions(database: Database, rulebook: Rulebook, publish: Callable[[], None]) -> None:
+    while True:
+        with suppress(Outage):
+            while (revised := drain_pending(database, rulebook, AT_ONCE)) is not None:
+                metrics.count_revisions(revised)
+                publish()
+        time.sleep(_DECISIONS_SECONDS)
+
+
+def keep_house(database: Database, settings: Settings) -> None:
+    measured = -math.inf
+    while True:
+        deleted = 0
+        with suppress(Outage):
+            with database.begin() as connection:
+                deleted = prune(connection, settings)
+            with database.begin() as connection:
+                deleted += sweep(connection)
+            if time.monotonic() >= measured + _HOUSE_SECONDS:
+                with database.begin() as connection:
+                    _set_gauges(health.measure(connection))
+                    metrics.PARKED.set(parked.count(connection))
+                measured = time.monotonic()
+        time.sleep(_ROUND_SECONDS if deleted else _HOUSE_SECONDS)
+
+
+def finish_parked(pipeline: Pipeline, publish: Callable[[], None]) -> None:
+    while True:
+        records = {}
+        with suppress(Outage):
+            with pipeline.database.begin() as connection:
+                records = parked.take(connection, BATCH)
+            if records:
+                pipeline.run(
+                    [replace(parse(each), late=True) for each in records.values()], "stream"
+                )
+                publish()
+                with pipeline.database.begin() as connection:
+                    parked.finish(connection, list(records))
+        time.sleep(0 if records else _PARKED_SECONDS)
+
+
+def _set_gauges(now: health.Health) -> None:
+    metrics.QUEUE.set(now.cards)
+    for gauge, share in ((metrics.AGREEMENT, now.agreement), (metrics.AUDIT_MISSES, now.misses)):
+        gauge.set(math.nan if share.value is None else share.value)
+    for risk, drift in now.drift.items():
+        metrics.DRIFT.labels(risk).set(drift)
+    metrics.RETRAINED.clear()
+    if now.retraining:
+        metrics.RETRAINED.labels(now.retraining.outcome).set(now.retraining.started_at.timestamp())

@@ -1,0 +1,123 @@
+"""Put a worker together and run it."""
+
+import asyncio
+import gc
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import faust
+import stamina
+import structlog
+
+from memesift_core.errors import Outage
+from memesift_core.logs import set_up_logging
+from memesift_core.settings import Settings
+from memesift_models.serving.analysis import Analyzer
+from memesift_workers.domain.events import Record, parse
+from memesift_workers.ingest.fetch import SlowHosts
+from memesift_workers.ingest.pipeline import Pipeline
+from memesift_workers.ingest.readers import Readers
+from memesift_workers.moderation.evaluator import Rulebook
+from memesift_workers.service import upkeep
+from memesift_workers.service.health import serve_health
+from memesift_workers.service.watchdog import Watchdog
+from memesift_workers.store.database import Database
+from memesift_workers.stream import lag as backlog
+from memesift_workers.stream.agent import build_app
+from memesift_workers.stream.brokers import Brokers
+from memesift_workers.stream.relay import Relay
+
+# Faust waits for the batch in hand, which an outage can hold for ever. Leaving loses nothing.
+_STOP_SECONDS = 8
+_LAST_SECONDS = 2
+
+log = structlog.get_logger()
+
+
+def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None:
+    """Run until SIGINT or SIGTERM. It waits for servers that are not up yet."""
+    set_up_logging()
+    rulebook = Rulebook.open(settings)
+    database = Database(settings.database_url)
+    brokers, watchdog, slow_hosts = Brokers(settings), Watchdog(settings.stuck_seconds), SlowHosts()
+    serve_health(settings, watchdog)
+    readers.wait_until_loaded()
+    for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=1):
+        with attempt:
+            database.migrate()
+            brokers.create_topics()
+    pipeline = Pipeline(readers, analyzer, database, rulebook)
+    relay = Relay(database, brokers)
+    _keep_running(relay.run)
+    _keep_running(partial(upkeep.follow_decisions, database, rulebook, relay.wake))
+    _keep_running(partial(upkeep.keep_house, database, settings))
+    _keep_running(partial(backlog.watch_outbox, database))
+    _keep_running(partial(backlog.watch_lag, brokers, watchdog))
+    _keep_running(partial(upkeep.finish_parked, pipeline, relay.wake))
+    _keep_running(partial(_leave_if_stuck, watchdog))
+
+    def settle(records: list[Record]) -> None:
+        pipeline.run([parse(record) for record in records], "stream", slow_hosts)
+        relay.wake()
+
+    gc.freeze()  # or each full collection would walk all that has been imported
+    gc.set_threshold(50_000)
+    asyncio.run(_consume(brokers, settle, watchdog, settings.home / "faust"))
+
+
+async def _consume(
+    brokers: Brokers, settle: Callable[[list[Record]], None], watchdog: Watchdog, scratch: Path
+) -> None:
+    app = build_app(brokers, settle, watchdog, scratch)
+    beating = asyncio.create_task(_beat(watchdog))
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    running = asyncio.create_task(_run_app(app))
+    await asyncio.wait([running, asyncio.create_task(stop.wait())], return_when="FIRST_COMPLETED")
+    if not stop.is_set():
+        log.error("Faust stopped", cause=repr(running.exception() or app.crash_reason))
+        os._exit(1)
+    deadline = threading.Timer(_STOP_SECONDS, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
+    await app.stop()
+    beating.cancel()
+
+
+async def _run_app(app: faust.App) -> None:
+    await app.start()
+    log.info("worker started")
+    await app.wait()
+
+
+async def _beat(watchdog: Watchdog) -> None:
+    while True:
+        watchdog.looped()
+        await asyncio.sleep(1)
+
+
+def _leave_if_stuck(watchdog: Watchdog) -> None:
+    """Whatever supervises a worker restarts one that exits, and its batch is delivered again."""
+    while not (ailment := watchdog.ailment()):
+        time.sleep(1)
+    log.error("stuck", cause=ailment)
+    time.sleep(_LAST_SECONDS)  # for a scrape or a probe to see it
+
+
+def _keep_running(job: Callable[[], None]) -> None:
+    """A worker whose relay had died would look well and publish nothing, so it ends with it."""
+
+    def run() -> None:
+        try:
+            job()
+        except Exception:
+            log.exception("a background job failed")
+        os._exit(1)
+
+    threading.Thread(target=run, daemon=True).start()

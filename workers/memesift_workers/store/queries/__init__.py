@@ -1,0 +1,1 @@
+"""Read-only queries that join several tables, a module for each reader."""

@@ -1,0 +1,133 @@
+"""Find memes by their words, by a picture or by a description. A copy group is one hit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import Connection, Row
+
+from memesift_models.bundles.manifest import Manifest
+from memesift_workers.store.analyses import NewAnalysis
+from memesift_workers.store.bulk import as_text
+from memesift_workers.store.database import sql
+from memesift_workers.store.queries import candidates as nearby
+
+# Groups outlive their posts, so ask for spares.
+_SPARE = 4
+_HITS = """
+    SELECT items.*, found.score, found.kind, coalesce(size, 0) AS size
+    FROM unnest(CAST(:groups AS bigint[]), CAST(:scores AS float[]), CAST(:kinds AS text[]))
+        WITH ORDINALITY AS found (copy_group, score, kind, place)
+    JOIN LATERAL (
+        SELECT * FROM items WHERE copy_group = found.copy_group AND origin = ANY(:origins) LIMIT 1
+    ) AS items ON true
+    LEFT JOIN group_counts ON group_counts.copy_group = found.copy_group
+    ORDER BY place LIMIT :limit"""
+# The index is slow for common words, and reading captions from the newest back is slow for rare
+# ones. Left to choose, the planner reads far too many.
+_NEWEST = "(SELECT * FROM analyses ORDER BY id DESC LIMIT 3000) AS newest"
+_WORDS = """
+    WITH found AS MATERIALIZED (
+        SELECT id, copy_group FROM {}
+        WHERE to_tsvector('english', caption) @@ websearch_to_tsquery('english', :words)
+    ) SELECT copy_group FROM found ORDER BY id DESC LIMIT :limit"""
+# For words that full-text search drops as too common.
+_PHRASE = """
+    SELECT id FROM (SELECT id, caption FROM copy_groups ORDER BY id DESC LIMIT 20000) AS newest
+    WHERE strpos(lower(caption), lower(:words)) > 0 ORDER BY id DESC LIMIT :limit"""
+_NEAREST = """
+    SELECT id, -(vector <#> CAST(:vector AS halfvec)) AS score FROM copy_groups
+    WHERE fingerprint = :fingerprint AND {} ORDER BY vector <#> CAST(:vector AS halfvec)
+        LIMIT :limit"""
+_NEWEST_OF_FAMILY = (
+    "id IN (SELECT id FROM copy_groups WHERE family = :family ORDER BY id DESC LIMIT 5000)"
+)
+
+_Found = dict[int, tuple[float | None, str]]
+
+
+def by_words(connection: Connection, words: str, limit: int, scanned: bool) -> Sequence[Row]:
+    """Newest first.
+
+    Quotes keep a phrase together, `or` offers a choice and `-` leaves a word out.
+    """
+    terms = "SELECT numnode(websearch_to_tsquery('english', :words))"
+    indexed = sql(connection, terms, words=words).scalar()
+    for statement in map(_WORDS.format, (_NEWEST, "analyses")) if indexed else [_PHRASE]:
+        ids = sql(connection, statement, words=words, limit=limit * _SPARE**2).scalars()
+        hits = _hits(connection, dict.fromkeys(filter(None, ids), (None, "words")), limit, scanned)
+        if len(hits) == limit:
+            break
+    return hits
+
+
+def by_picture(
+    connection: Connection,
+    sha: str,
+    seen: NewAnalysis,
+    manifest: Manifest,
+    limit: int,
+    scanned: bool,
+) -> Sequence[Row]:
+    """Its copies, then memes with words added or left out, then others on its template."""
+    if seen.blank:
+        return []
+    match = nearby.match(
+        connection, seen.member(sha, manifest), manifest.thresholds, {sha: seen.preview}
+    )
+    same_bytes = "SELECT copy_group, family FROM analyses WHERE image_sha256 = :sha LIMIT 1"
+    copy_group, family = sql(connection, same_bytes, sha=sha).first() or (
+        match.copy_group,
+        match.family,
+    )
+    found: _Found = {copy_group: (None, "copy")} if copy_group else {}
+    for each in match.originals + match.variants + linked(connection, copy_group):
+        found.setdefault(each, (None, "variant"))
+    near = _nearest(connection, _NEWEST_OF_FAMILY, seen.picture_vector, manifest, limit, family)
+    for each, score in near:
+        found.setdefault(each, (score, "family"))
+    return _hits(connection, found, limit, scanned)
+
+
+def by_description(
+    connection: Connection, vector: np.ndarray, manifest: Manifest, limit: int, scanned: bool
+) -> Sequence[Row]:
+    """Exact, so its time grows with the number of groups."""
+    near = _nearest(connection, "true", vector, manifest, limit)
+    return _hits(connection, {id_: (score, "description") for id_, score in near}, limit, scanned)
+
+
+def relatives(connection: Connection, copy_group: int, family: int, limit: int) -> Sequence[Row]:
+    found: _Found = dict.fromkeys(linked(connection, copy_group)[:limit], (None, "variant"))
+    others = (
+        "SELECT id FROM copy_groups WHERE family = :family AND id <> :own ORDER BY id DESC LIMIT :n"
+    )
+    for each in sql(connection, others, family=family, own=copy_group, n=limit * _SPARE).scalars():
+        found.setdefault(each, (None, "family"))
+    return _hits(connection, found, limit, False)
+
+
+def linked(connection: Connection, copy_group: int | None) -> list[int]:
+    statement = """SELECT original FROM variants WHERE variant = :id
+        UNION ALL SELECT variant FROM variants WHERE original = :id LIMIT 100"""
+    return list(sql(connection, statement, id=copy_group).scalars())
+
+
+def _nearest(
+    connection: Connection,
+    among: str,
+    vector: np.ndarray,
+    manifest: Manifest,
+    limit: int,
+    family: int | None = None,
+) -> Sequence[Row]:
+    values = {"vector": as_text(vector), "fingerprint": manifest.encoders.fingerprint}
+    return sql(
+        connection, _NEAREST.format(among), **values, family=family, limit=limit * _SPARE
+    ).all()
+
+
+def _hits(connection: Connection, found: _Found, limit: int, scanned: bool) -> Sequence[Row]:
+    scores, kinds = ([each[n] for each in found.values()] for n in (0, 1))
+    origins = ["stream", "scan"] if scanned else ["stream"]
+    values = {"groups": list(found), "scores": scores, "kinds": kinds, "origins": origins}
+    return sql(connection, _HITS, **values, limit=limit).all()
