@@ -1,4 +1,4 @@
-"""What a bundle says of itself. The defaults describe a bundle of format 1."""
+"""Define the manifest, in which a bundle describes its network, its scores and its files."""
 
 from typing import Annotated, Literal, Self
 
@@ -148,11 +148,11 @@ class Design(Frozen):
 
 
 class Manifest(Design):
-    format: Literal[1, 2] = 2
+    format: Literal[2] = 2
     version: str
     recipe: str
     about: str = ""
-    vector_widths: tuple[int | None, int | None] = (None, None)
+    vector_widths: tuple[int, int]
     """Of the picture's and the text's vectors, where more follows them in a tower's row."""
     thresholds: Thresholds
     scores: dict[str, float] = {}
