@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from memesift_core.errors import Outage
 from memesift_models.serving import wire
-from memesift_models.serving.client import Endpoint
+from memesift_models.serving.client import Endpoint, ModelNotServed
 
 # Below the time that a picture may take, so that a slow server is an outage and not a rejection.
 _SECONDS = 15
@@ -20,6 +21,10 @@ class ServedNetworks:
     def at(cls, url: str) -> "ServedNetworks":
         return cls(Endpoint(url, wire.READER_NAME, _SECONDS))
 
+    def check(self) -> None:
+        """Ask whether the served reader answers. Raises `Outage`, with the cause, if not."""
+        self._post(wire.DESCRIBE)
+
     def find(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
         return self._ask("find", tiles)
 
@@ -30,5 +35,13 @@ class ServedNetworks:
         portions: dict[int, list[np.ndarray]] = {}
         for array, end in zip(arrays, np.cumsum([each.size for each in arrays]), strict=True):
             portions.setdefault(end // _REQUEST_BYTES, []).append(array)
-        answers = (self._endpoint.post(wire.pack_arrays(task, own)) for own in portions.values())
+        answers = (self._post(wire.pack_arrays(task, own)) for own in portions.values())
         return [each for answer in answers for each in wire.unpack_arrays(answer)[1]]
+
+    def _post(self, body: bytes) -> bytes:
+        try:
+            return self._endpoint.post(body)
+        except ModelNotServed:
+            raise Outage(
+                "TorchServe has no reader. Give `memesift serve` MEMESIFT_READER=served."
+            ) from None

@@ -14,11 +14,15 @@ from memesift_models.serving.analysis import Analyses, Subject
 _CONNECTION_SECONDS = 5
 
 
+class ModelNotServed(Outage):
+    """TorchServe is answering, but has no model of the name that was asked for."""
+
+
 class Endpoint:
     """One served model."""
 
     def __init__(self, url: str, model: str, timeout: float) -> None:
-        self._url, self._model = f"{url.rstrip('/')}/predictions/{model}", model
+        self._url = f"{url.rstrip('/')}/predictions/{model}"
         headers = {"Content-Type": "application/octet-stream"}
         # Pictures must not follow the environment's proxy settings off the machine.
         self._http = httpx.Client(headers=headers, timeout=timeout, trust_env=False)
@@ -33,11 +37,10 @@ class Endpoint:
             response = self._http.post(self._url, content=body, headers=headers)
         except httpx.HTTPError as error:
             raise Outage(f"TorchServe is not answering: {error!r}") from error
-        if response.status_code == httpx.codes.NOT_FOUND and self._model == wire.READER_NAME:
-            raise Outage("TorchServe has no reader. Give `memesift serve` MEMESIFT_READER=served.")
         if response.status_code != httpx.codes.OK:
             cause = " ".join(response.text.split())[:200]
-            raise Outage(f"TorchServe answered {response.status_code}: {cause}")
+            kind = ModelNotServed if response.status_code == httpx.codes.NOT_FOUND else Outage
+            raise kind(f"TorchServe answered {response.status_code}: {cause}")
         return response.content
 
     def close(self) -> None:
