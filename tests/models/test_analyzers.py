@@ -26,13 +26,13 @@ from memesift_models.serving.analysis import Subject, name_scores
 from memesift_models.serving.analyzer import LocalAnalyzer
 from memesift_models.serving.client import TorchServeAnalyzer
 from memesift_models.text.tokens import Windows, pad
+from tests.models.marks import needs_gpu
 
 BUNDLE = Bundle.open(DEFAULT_BUNDLE)
 SIDE = BUNDLE.manifest.encoders.picture_side
 CAT, ROBOT = (squeeze(samples.meme(scene, "HI"), SIDE) for scene in (samples.cat, samples.robot))
 INSULT = "shut up you stupid worthless idiot, you are a disgusting moron"
 CALM = "we walked to the lake and had a sandwich."
-no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.fixture(
@@ -40,7 +40,7 @@ no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
     params=[
         *sorted({fastest_precision(), "int8"}),
         "torchserve",
-        pytest.param("cuda", marks=no_gpu),
+        pytest.param("cuda", marks=needs_gpu),
     ],
 )
 def analyzer(request):

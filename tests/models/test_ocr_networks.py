@@ -22,9 +22,9 @@ from memesift_models.runtimes.onnx_module import OnnxModule
 from memesift_models.runtimes.session import open_session
 from memesift_models.serving import wire
 from memesift_workers.ingest.readers import Readers
+from tests.models.marks import needs_gpu
 from tests.pictures import meme, note
 
-no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 LINES = [
     np.asarray(note(words, (width, 48), at=(8, 4)))
     for words, width in (("one line", 160), ("and a longer one", 320), ("or not", 160))
@@ -32,7 +32,7 @@ LINES = [
 
 
 @pytest.fixture(
-    scope="module", params=["cpu", "batched", "served", pytest.param("cuda", marks=no_gpu)]
+    scope="module", params=["cpu", "batched", "served", pytest.param("cuda", marks=needs_gpu)]
 )
 def networks(request):
     if request.param == "served":

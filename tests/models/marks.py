@@ -1,0 +1,6 @@
+"""Marks that the tests of the models share."""
+
+import pytest
+import torch
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
