@@ -26,7 +26,7 @@ class Detector:
             thresh=0.3, box_thresh=0.4, max_candidates=20_000, unclip_ratio=1.8, use_dilation=True
         )
 
-    def __call__(self, pixels: np.ndarray, scale: float) -> Detection:
+    def __call__(self, pixels: np.ndarray, scale: float, with_traces: bool = False) -> Detection:
         height, width = (max(1, round(side * scale / STEP)) * STEP for side in pixels.shape[:2])
         scaled = resize(pixels, width, height)
         # Tiles bound the memory. Their maps are joined before boxes are drawn, so no line is cut.
@@ -38,13 +38,18 @@ class Detector:
                 text_map[rows, columns][skip_y:, skip_x:] = tile_map[skip_y:, skip_x:]
         boxes, _ = self._boxes(text_map[None, None], pixels.shape[:2])
         boxes = boxes.reshape(-1, 4, 2).astype(np.float32)
+        traces = _traces(text_map, boxes, pixels.shape) if with_traces else []
+        return Detection(boxes, traces)
 
-        to_map = np.array([width / pixels.shape[1], height / pixels.shape[0]])
-        left_over = (text_map > _TRACE_CHANCE).astype(np.uint8)
-        for box in boxes:
-            cv2.fillConvexPoly(left_over, (box * to_map).round().astype(np.int32), 0)
-        traces = np.flatnonzero(left_over.sum(1) >= _TRACE_PIXELS)
-        return Detection(boxes, (traces / to_map[1]).tolist())
+
+def _traces(text_map: np.ndarray, boxes: np.ndarray, shape: tuple[int, ...]) -> list[float]:
+    """Return the rows of a picture of this `shape` that have faint text outside every box."""
+    to_map = np.array([text_map.shape[1] / shape[1], text_map.shape[0] / shape[0]])
+    left_over = (text_map > _TRACE_CHANCE).astype(np.uint8)
+    for box in boxes:
+        cv2.fillConvexPoly(left_over, (box * to_map).round().astype(np.int32), 0)
+    rows = np.flatnonzero(left_over.sum(1) >= _TRACE_PIXELS)
+    return (rows / to_map[1]).tolist()
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -46,11 +46,10 @@ class RapidReader:
     def read(self, frame: Image.Image) -> Reading:
         pixels = np.asarray(frame)
         scale = min(1, max(_LEAST_SCALE, math.sqrt(_AREA / (frame.width * frame.height))))
-        boxes, traces = self._detect(pixels, scale)
+        boxes, traces = self._detect(pixels, scale, with_traces=scale < _FULL_DETAIL)
         lines = self._read_lines(pixels, boxes[:MAX_LINES])
         doubtful = [(line.top, line.bottom) for line in lines if _needs_closer_look(line, scale)]
-        if scale < _FULL_DETAIL:
-            doubtful += [(row, row) for row in traces]
+        doubtful += [(row, row) for row in traces]
         for top, bottom in _bands(doubtful, _MARGIN / scale, frame.height):
             lines = self._look_closer(pixels, lines, top, bottom, scale)
         order = reading_order(np.array([line.box for line in lines]))
