@@ -11,13 +11,18 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from memesift_models.ocr.detect import Detector
+from memesift_models.ocr.networks import CpuNetworks
 
 WIDTH = 500
 
 _FONTS = Path(matplotlib.get_data_path()) / "fonts/ttf"
 _BOLD = ("DejaVuSans-Bold.ttf", "DejaVuSans-Bold.ttf", "DejaVuSerif-Bold.ttf")
 _PAINT_SIDE = 96
-_detector = cache(Detector)
+
+
+@cache
+def _detector() -> Detector:
+    return Detector(CpuNetworks())
 
 
 def font(points: float, name: str = "DejaVuSans.ttf") -> ImageFont.FreeTypeFont:
