@@ -16,7 +16,7 @@ from memesift_trainer.data.examples import read_examples
 from memesift_trainer.data.splits import copy_groups
 from memesift_trainer.evaluation.scores import measure
 from memesift_trainer.recipes.recipe import Source, load_recipe
-from memesift_trainer.training.features import Workbench
+from memesift_trainer.training.trainable_model import Workbench
 
 TASKS = {"harm_c": {"harm": "harmful"}, "metmeme": {"emotion": "emotion"}}
 REPEATS = 5

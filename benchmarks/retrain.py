@@ -15,14 +15,14 @@ from memesift_core.settings import load_settings
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_models.network.network import Network
 from memesift_trainer.data.examples import Example, read_examples
+from memesift_trainer.data.labelled_vectors import UNKNOWN, Evidence
 from memesift_trainer.data.splits import copy_groups
-from memesift_trainer.recipes.recipe import Source
-from memesift_trainer.retraining.evidence import UNKNOWN, Evidence, regression_set
+from memesift_trainer.recipes.recipe import Made, Source
+from memesift_trainer.retraining.evidence import regression_set
 from memesift_trainer.retraining.gate import run_trials
 from memesift_trainer.synthetic.sentences import group_named
-from memesift_trainer.synthetic.sets import Made
-from memesift_trainer.training.features import Workbench
 from memesift_trainer.training.regression import as_evidence
+from memesift_trainer.training.trainable_model import Workbench
 
 # Each platform gets MET-Meme's memes. It removes, as `harm`, those with some emotion by that set's
 # own labels, or else the memes of another set, which is all on one topic.

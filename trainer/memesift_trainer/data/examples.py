@@ -8,8 +8,8 @@ from memesift_core.errors import UserError
 from memesift_models.bundles.manifest import Head
 from memesift_trainer.data.read_captions import with_captions
 from memesift_trainer.data.rows import Row, read_rows
+from memesift_trainer.data.synthetic_rows import make_rows
 from memesift_trainer.recipes.recipe import Source
-from memesift_trainer.synthetic.sets import make_rows
 
 _YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 

@@ -10,9 +10,23 @@ from memesift_core.errors import UserError, first_problem
 from memesift_core.frozen import Frozen
 from memesift_core.toml_file import parse_toml, read_toml
 from memesift_models.bundles.manifest import Credit, Design, Head, Thresholds
-from memesift_trainer.synthetic.sets import Made
 
 SHIPPED = Path(__file__).parent
+
+
+class Made(Frozen):
+    """Without a table, sentences.
+
+    With one, memes drawn on its pictures, their words painted out.
+    """
+
+    count: int
+    captions: tuple[Literal["sentence", "own", "other"], ...] = ("sentence",)
+    """One meme for each: with a sentence, the picture's own caption and labels, or another's."""
+    kinds: tuple[str, ...] = ()
+    """The grammar's kinds of sentence to draw from. Default: all."""
+    edits: int = 0
+    """Each gets up to this many of a repost's edits."""
 
 
 class Source(Frozen):

@@ -7,7 +7,7 @@ from scipy import stats
 
 from memesift_models.bundles.adjustments import Adjustments
 from memesift_models.bundles.manifest import Head
-from memesift_trainer.retraining.evidence import Evidence
+from memesift_trainer.data.labelled_vectors import Evidence
 from memesift_trainer.retraining.learn import learn
 
 NEWEST_SHARE = 0.4

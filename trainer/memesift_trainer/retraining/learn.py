@@ -5,7 +5,7 @@ from scipy import optimize, special
 
 from memesift_models.bundles.adjustments import as_logits
 from memesift_models.bundles.manifest import Head
-from memesift_trainer.retraining.evidence import Evidence
+from memesift_trainer.data.labelled_vectors import Evidence
 
 # On the weights of standardised vectors, against the summed loss. It grows with the decisions.
 _PENALTY = 9.0

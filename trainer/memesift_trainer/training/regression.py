@@ -8,9 +8,9 @@ import torch
 from memesift_models.bundles.adjustments import columns
 from memesift_models.bundles.manifest import Head
 from memesift_trainer.data.examples import Example
-from memesift_trainer.retraining.evidence import UNKNOWN, Evidence
+from memesift_trainer.data.labelled_vectors import UNKNOWN, Evidence
 from memesift_trainer.synthetic.sentences import group_named
-from memesift_trainer.training.features import Workbench
+from memesift_trainer.training.trainable_model import Workbench
 
 
 @torch.no_grad()

@@ -18,9 +18,9 @@ from memesift_trainer.data.examples import Example, label_index
 from memesift_trainer.data.rows import Row
 from memesift_trainer.recipes.recipe import HeadRecipe, Recipe, Source, Stage
 from memesift_trainer.training import blending
-from memesift_trainer.training.features import Workbench
 from memesift_trainer.training.loop import fit, learning
 from memesift_trainer.training.stage_dataset import StageDataset
+from memesift_trainer.training.trainable_model import Workbench
 
 LEAST_EXAMPLES = 5
 

@@ -12,7 +12,7 @@ from memesift_models.media.decode import squeeze
 from memesift_trainer.data.examples import Example
 from memesift_trainer.recipes.recipe import HeadRecipe, Stage
 from memesift_trainer.synthetic.ocr_noise import as_caption, with_slips
-from memesift_trainer.training.features import Workbench
+from memesift_trainer.training.trainable_model import Workbench
 
 NO_LABEL = -1
 

@@ -13,7 +13,7 @@ from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_models.network.pretrained import model_type, pretrained
 from memesift_models.text.tokens import Windows
 from memesift_trainer.recipes.recipe import Recipe
-from memesift_trainer.training.features import Workbench
+from memesift_trainer.training.trainable_model import Workbench
 
 _SPREAD = 0.4
 

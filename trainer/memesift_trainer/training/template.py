@@ -8,7 +8,7 @@ from scipy import linalg
 
 from memesift_models.bundles.manifest import TEMPLATE_WIDTH
 from memesift_trainer.data.rows import Row
-from memesift_trainer.training.features import Workbench
+from memesift_trainer.training.trainable_model import Workbench
 
 _SHRINKAGE = 0.3
 

@@ -19,12 +19,12 @@ from memesift_trainer.data.examples import Example, read_examples, source_rows
 from memesift_trainer.evaluation.scores import measure
 from memesift_trainer.recipes.recipe import HeadRecipe, Recipe
 from memesift_trainer.training.calibrate import calibrate, cross_calibrated
-from memesift_trainer.training.features import Workbench
 from memesift_trainer.training.regression import as_evidence
 from memesift_trainer.training.stage import Taught, run_stage
 from memesift_trainer.training.stage_dataset import StageDataset
 from memesift_trainer.training.start import load_start, starting_bundle, with_stand_ins
 from memesift_trainer.training.template import fit_template
+from memesift_trainer.training.trainable_model import Workbench
 
 _CREDITS = Path(__file__).with_name("credits.toml")
 

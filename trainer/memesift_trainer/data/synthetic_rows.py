@@ -6,14 +6,13 @@ import random
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal
 
 from rich.progress import track
 
 from memesift_core.cache import cached
-from memesift_core.frozen import Frozen
 from memesift_core.hardware import cores
 from memesift_trainer.data.rows import Row
+from memesift_trainer.recipes.recipe import Made
 from memesift_trainer.synthetic.sentences import sentence
 
 _WORDS = 24
@@ -22,21 +21,6 @@ _REVISION = 1
 
 # A caption, and the labels that go with it.
 _Plan = list[tuple[str, dict[str, str]]]
-
-
-class Made(Frozen):
-    """Without a table, sentences.
-
-    With one, memes drawn on its pictures, their words painted out.
-    """
-
-    count: int
-    captions: tuple[Literal["sentence", "own", "other"], ...] = ("sentence",)
-    """One meme for each: with a sentence, the picture's own caption and labels, or another's."""
-    kinds: tuple[str, ...] = ()
-    """The grammar's kinds of sentence to draw from. Default: all."""
-    edits: int = 0
-    """Each gets up to this many of a repost's edits."""
 
 
 def make_rows(made: Made, table: Sequence[Row]) -> list[Row]:
