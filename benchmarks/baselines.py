@@ -65,5 +65,7 @@ def seconds_per_meme(files: Sequence[Path]) -> dict[str, float]:
             start = time.perf_counter()
             run(image, caption)
             seconds[step] += time.perf_counter() - start
-    totals = {name: sum(seconds[step] for step in own) for name, own in PIPELINES.items()}
+    totals = {
+        name: sum(seconds[step] for step in step_names) for name, step_names in PIPELINES.items()
+    }
     return {name: total / len(files) for name, total in (totals | dict(seconds)).items()}

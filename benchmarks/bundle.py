@@ -73,8 +73,8 @@ def main() -> None:
         found = predictions(load_recipe("default", [TASK_A, *options.set]), options.data)
     given = {
         name: (labels, scores.argmax(1))
-        for name, own in found.items()
-        for scores, labels in own.by_source().values()
+        for name, predicted in found.items()
+        for scores, labels in predicted.by_source().values()
     }
     print(f"MET-Meme emotion: macro-F1 {macro_f1(*given['emotion']):.3f}")
     if not options.alfred_head:

@@ -16,7 +16,7 @@ from memesift_trainer.data.examples import read_examples
 from memesift_trainer.data.splits import copy_groups
 from memesift_trainer.evaluation.scores import measure
 from memesift_trainer.recipes.recipe import Source, load_recipe
-from memesift_trainer.training.trainable_model import Workbench
+from memesift_trainer.training.trainable_model import TrainableModel
 
 TASKS = {"harm_c": {"harm": "harmful"}, "metmeme": {"emotion": "emotion"}}
 REPEATS = 5
@@ -39,8 +39,8 @@ def main() -> None:
         groups, weights = copy_groups(rows), None if head.is_risk else "balanced"
         probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.001, class_weight=weights))
         for encoders, precision in variants:
-            bench = Workbench(Network(Design(encoders=encoders, heads=())), "cpu", precision)
-            vectors = bench.picture_rows(rows)[:, : bench.network.picture.parts[0]].float().numpy()
+            model = TrainableModel(Network(Design(encoders=encoders, heads=())), "cpu", precision)
+            vectors = model.picture_rows(rows)[:, : model.network.picture.parts[0]].float().numpy()
             figures = []
             for seed in range(options.seed, options.seed + REPEATS):
                 folds = StratifiedGroupKFold(5, shuffle=True, random_state=seed)

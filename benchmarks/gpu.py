@@ -55,11 +55,11 @@ def random_bundle(folder: Path, words: list[str]) -> Bundle:
 
 def random_memes(count: int, side: int, words: list[str], seed: int) -> list[Subject]:
     """Captions have a median of 20 words and a long tail, as real ones do."""
-    chance = np.random.default_rng(seed)
-    blocks = chance.integers(0, 256, (count, side // 16, side // 16, 3), np.uint8)
+    rng = np.random.default_rng(seed)
+    blocks = rng.integers(0, 256, (count, side // 16, side // 16, 3), np.uint8)
     frames = blocks.repeat(16, 1).repeat(16, 2)
-    lengths = chance.lognormal(np.log(20), 0.7, count).astype(int).clip(0, 120)
-    captions = [" ".join(words[i] for i in chance.integers(len(words), size=n)) for n in lengths]
+    lengths = rng.lognormal(np.log(20), 0.7, count).astype(int).clip(0, 120)
+    captions = [" ".join(words[i] for i in rng.integers(len(words), size=n)) for n in lengths]
     return [Subject([frame], caption) for frame, caption in zip(frames, captions, strict=True)]
 
 

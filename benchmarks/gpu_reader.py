@@ -20,12 +20,12 @@ _COMPARED = 20
 
 
 def drawn_memes(count: int, seed: int) -> list[Image.Image]:
-    chance, words = random.Random(seed), [w for w in english() if w.isalpha()][:3_000]
+    rng, words = random.Random(seed), [w for w in english() if w.isalpha()][:3_000]
     memes = []
     for _ in range(count):
-        scene = chance.choice([samples.cat, samples.robot, samples.mountains])
-        halves = (" ".join(chance.sample(words, chance.randint(3, 9))).upper() for _ in range(2))
-        size = (chance.randint(400, 900), chance.randint(400, 900))
+        scene = rng.choice([samples.cat, samples.robot, samples.mountains])
+        halves = (" ".join(rng.sample(words, rng.randint(3, 9))).upper() for _ in range(2))
+        size = (rng.randint(400, 900), rng.randint(400, 900))
         memes.append(samples.meme(scene, *halves).resize(size))
     return memes
 
@@ -41,7 +41,9 @@ def open_reader(device: str) -> Callable[[list[bytes]], list[bytes]]:
 
     def handle(bodies: list[bytes]) -> list[bytes]:
         batches = (bodies[start : start + _BATCH] for start in range(0, len(bodies), _BATCH))
-        return [a for own in batches for a in handler.handle([{"body": b} for b in own], context)]
+        return [
+            a for batch in batches for a in handler.handle([{"body": b} for b in batch], context)
+        ]
 
     return handle
 

@@ -26,18 +26,18 @@ def main() -> None:
     options = parser.parse_args()
     memes.print_conditions(options)
     with tempfile.TemporaryDirectory() as folder:
-        made = waves.make(
+        drawn = waves.make(
             options.data, options.half, options.captions, options.seed, options.crop, Path(folder)
         )
-        verdicts = list(scan(Path(folder, "home"), *(meme.file for meme in made)).values())
+        verdicts = list(scan(Path(folder, "home"), *(meme.file for meme in drawn)).values())
     groups = [verdict["copy_group"] for verdict in verdicts]
-    print(f"{len(made):,} memes on {len({meme.template for meme in made})} templates")
-    print("copies:", over_pairs([meme.wave for meme in made], groups))
-    print("families:", over_pairs([m.template for m in made], [v["family"] for v in verdicts]))
-    held = {(meme.wave, group) for meme, group in zip(made, groups, strict=True)}
+    print(f"{len(drawn):,} memes on {len({meme.template for meme in drawn})} templates")
+    print("copies:", over_pairs([meme.wave for meme in drawn], groups))
+    print("families:", over_pairs([m.template for m in drawn], [v["family"] for v in verdicts]))
+    held = {(meme.wave, group) for meme, group in zip(drawn, groups, strict=True)}
     merged = [
         ((meme.template, letters(meme.changed_from)), group) in held
-        for meme, group in zip(made, groups, strict=True)
+        for meme, group in zip(drawn, groups, strict=True)
         if meme.changed_from
     ]
     print(f"one-word changes merged: {sum(merged)} of {len(merged)}")

@@ -34,12 +34,12 @@ def captions(data: Path) -> list[dict]:
 
 def sample(data: Path, names: tuple[str, ...], count: int, seed: int) -> list[dict]:
     """The same number from each set, shuffled, with no two files alike."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     chosen = []
     for name in names:
         distinct = {row["image"].read_bytes(): row | {"set": name} for row in rows(data, name)}
-        chosen += chance.sample(list(distinct.values()), count // len(names))
-    return chance.sample(chosen, len(chosen))
+        chosen += rng.sample(list(distinct.values()), count // len(names))
+    return rng.sample(chosen, len(chosen))
 
 
 def print_conditions(options: argparse.Namespace) -> None:

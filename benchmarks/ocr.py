@@ -34,17 +34,17 @@ def word_counts(read: str, reference: str) -> tuple[int, int]:
 
 
 def drawn(data: Path, count: int, seed: int) -> Iterator[tuple[str, bytes, str]]:
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     templates = [row["image"] for row in memes.rows(data, "templates")]
     captions = [row["text"].replace("|", "") for row in memes.captions(data)]
     captions = [text for text in captions if text.isascii() and 30 < len(text) < 120]
 
     for _ in range(count):
-        side, size = chance.choice([(600, 10), (800, 11), (1080, 12), (1080, 16), (1600, 16)])
-        picture = Image.open(chance.choice(templates)).convert("RGB").resize((side, side))
-        words = chance.choice(captions)
+        side, size = rng.choice([(600, 10), (800, 11), (1080, 12), (1080, 16), (1600, 16)])
+        picture = Image.open(rng.choice(templates)).convert("RGB").resize((side, side))
+        words = rng.choice(captions)
         style = {"font": ImageFont.load_default(size), "spacing": size // 3}
-        place, lines = (side // 10, chance.randrange(side - 6 * size)), textwrap.fill(words, 50)
+        place, lines = (side // 10, rng.randrange(side - 6 * size)), textwrap.fill(words, 50)
         draw = ImageDraw.Draw(picture)
         draw.rectangle(
             np.add(draw.textbbox(place, lines, **style), (-5, -5, 5, 5)).tolist(), "white"
@@ -53,11 +53,11 @@ def drawn(data: Path, count: int, seed: int) -> Iterator[tuple[str, bytes, str]]
         yield "small print", _jpeg(picture), words
 
     for _ in range(count // 3):
-        width, height = chance.choice([(600, 15_000), (1080, 6_000), (750, 4_000)])
+        width, height = rng.choice([(600, 15_000), (1080, 6_000), (750, 4_000)])
         picture = Image.new("RGB", (width, height), "white")
-        font = ImageFont.load_default(chance.randint(14, 28))
+        font = ImageFont.load_default(rng.randint(14, 28))
         tops = range(20, height - 200, 230)
-        posts = chance.sample(captions, len(tops))
+        posts = rng.sample(captions, len(tops))
         for top, post in zip(tops, posts, strict=True):
             ImageDraw.Draw(picture).text((20, top), textwrap.fill(post, 30), "black", font)
         yield "long screenshots", _jpeg(picture), " ".join(posts)
@@ -86,20 +86,20 @@ def main() -> None:
     results = defaultdict(list)
     for kind, data, reference in cases:
         start = time.process_time()
-        sight = preprocess(data, reader, 176)
+        decoded = preprocess(data, reader, 176)
         result = (
-            *word_counts(sight.caption, reference),
-            sight.reading.unread,
+            *word_counts(decoded.caption, reference),
+            decoded.reading.unread,
             time.process_time() - start,
         )
         for name in (kind, "all", *["real memes"] * (kind in memes.CAPTIONED)):
             results[name].append(result)
     print(f"{'':18}pictures  mean F1  pooled F1  unread    processor ms")
-    for name, own in sorted(results.items()):
-        common, total, unread, seconds = np.array(own).T
+    for name, measured in sorted(results.items()):
+        common, total, unread, seconds = np.array(measured).T
         mean = np.mean(np.where(total > 0, common / total.clip(min=1), 1))
         print(
-            f"{name:18}{len(own):8}{mean:9.3f}{common.sum() / total.sum():11.3f}"
+            f"{name:18}{len(measured):8}{mean:9.3f}{common.sum() / total.sum():11.3f}"
             f"{unread.sum():8.0f}{1000 * seconds.mean():16.0f}"
         )
 

@@ -14,15 +14,15 @@ from benchmarks import memes
 from memesift_core.settings import load_settings
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_models.network.network import Network
-from memesift_trainer.data.examples import Example, read_examples
-from memesift_trainer.data.labelled_vectors import UNKNOWN, Evidence
+from memesift_trainer.data.examples import LabelledExample, read_examples
+from memesift_trainer.data.labelled_vectors import UNKNOWN, LabelledVectors
 from memesift_trainer.data.splits import copy_groups
 from memesift_trainer.recipes.recipe import Made, Source
 from memesift_trainer.retraining.evidence import regression_set
 from memesift_trainer.retraining.gate import run_trials
 from memesift_trainer.synthetic.sentences import group_named
-from memesift_trainer.training.regression import as_evidence
-from memesift_trainer.training.trainable_model import Workbench
+from memesift_trainer.training.regression import encode_examples
+from memesift_trainer.training.trainable_model import TrainableModel
 
 # Each platform gets MET-Meme's memes. It removes, as `harm`, those with some emotion by that set's
 # own labels, or else the memes of another set, which is all on one topic.
@@ -38,41 +38,37 @@ BUNDLE = Bundle.open(DEFAULT_BUNDLE)
 HEADS = {head.name: head for head in BUNDLE.manifest.heads}
 
 
-def workbench() -> Workbench:
-    bench = Workbench(Network.trained(BUNDLE), "cpu", load_settings().precision)
-    bench.load(load_file(BUNDLE.weights))
-    return bench
+def default_model() -> TrainableModel:
+    model = TrainableModel(Network.trained(BUNDLE), "cpu", load_settings().precision)
+    model.load(load_file(BUNDLE.weights))
+    return model
 
 
-def seen(sources: list[Source], data: Path) -> tuple[list[Example], Evidence]:
+def encoded(sources: list[Source], data: Path) -> tuple[list[LabelledExample], LabelledVectors]:
     examples = read_examples(sources, HEADS, data)
-    return examples, as_evidence(workbench(), BUNDLE.manifest.heads, examples)
+    return examples, encode_examples(default_model(), BUNDLE.manifest.heads, examples)
 
 
-def decided(evidence: Evidence, risk: str, removed: np.ndarray) -> Evidence:
-    labels = np.full(evidence.labels.shape, UNKNOWN)
-    labels[np.ix_(~removed, [head.is_risk for head in evidence.heads])] = 0
+def decided(vectors: LabelledVectors, risk: str, removed: np.ndarray) -> LabelledVectors:
+    labels = np.full(vectors.labels.shape, UNKNOWN)
+    labels[np.ix_(~removed, [head.is_risk for head in vectors.heads])] = 0
     labels[removed, list(HEADS).index(risk)] = 1
-    return replace(evidence, labels=labels)
+    return replace(vectors, labels=labels)
 
 
-def learned(decisions: Evidence) -> dict[str, np.ndarray]:
+def learned(decisions: LabelledVectors) -> dict[str, np.ndarray]:
     trials = run_trials(decisions, regression_set(BUNDLE), {})
     return {trial.head.name: trial.layer for trial in trials if trial.layer is not None}
 
 
-def missed(unseen: Evidence, removed: np.ndarray, layer: np.ndarray | None) -> float:
+def missed(unseen: LabelledVectors, removed: np.ndarray, layer: np.ndarray | None) -> float:
     scores = unseen.logits(HEADS["harm"], layer)[:, 0]
     return (scores[removed] <= np.quantile(scores[~removed], 1 - FALSE_FLAGS)).mean()
 
 
-def draw(
-    rows: np.ndarray, removed: np.ndarray, count: int, chance: np.random.Generator
-) -> np.ndarray:
-    some = chance.permutation(rows[removed[rows]])[: round(count * REMOVED_SHARE)]
-    return chance.permutation(
-        [*some, *chance.permutation(rows[~removed[rows]])[: count - len(some)]]
-    )
+def draw(rows: np.ndarray, removed: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    some = rng.permutation(rows[removed[rows]])[: round(count * REMOVED_SHARE)]
+    return rng.permutation([*some, *rng.permutation(rows[~removed[rows]])[: count - len(some)]])
 
 
 def main() -> None:
@@ -80,12 +76,12 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     memes.print_conditions(options)
-    chance = np.random.default_rng(options.seed)
+    rng = np.random.default_rng(options.seed)
     sources = [
         Source(table=f"{name}/labels.csv", presume={"harm": "0"}, read_captions=True)
         for name in ("metmeme", *TOPICS.values())
     ]
-    examples, everything = seen(sources, options.data)
+    examples, everything = encoded(sources, options.data)
     _, firsts = np.unique(copy_groups([each.row for each in examples]), return_index=True)
     kinds = np.array([e.row.values.get("emotion_original", e.source.name) for e in examples])
     ordinary = ~np.isin(kinds, list(TOPICS.values()))
@@ -95,8 +91,8 @@ def main() -> None:
         for count in COUNTS:
             results = []
             for _ in range(options.repeats):
-                past, future = np.array_split(chance.permutation(distinct), 2)
-                rows = draw(past, removed, count, chance)
+                past, future = np.array_split(rng.permutation(distinct), 2)
+                rows = draw(past, removed, count, rng)
                 layer = learned(decided(everything[rows], "harm", removed[rows])).get("harm")
                 misses = [
                     missed(everything[future], removed[future], each) for each in (None, layer)
@@ -109,26 +105,25 @@ def main() -> None:
             )
 
     removed = kinds == "love"
-    shuffled = (draw(distinct, removed, chance.choice(COUNTS[1:]), chance) for _ in range(RUNS))
+    shuffled = (draw(distinct, removed, rng.choice(COUNTS[1:]), rng) for _ in range(RUNS))
     refused = sum(
-        not learned(decided(everything[r], "harm", chance.permutation(removed[r])))
-        for r in shuffled
+        not learned(decided(everything[r], "harm", rng.permutation(removed[r]))) for r in shuffled
     )
     print(f"shuffled labels: {refused} of {RUNS} refused")
 
     mentions = Made(count=500, captions=("sentence",) * 2, kinds=("mention",))
-    drawn, named = seen(
+    drawn, named = encoded(
         [Source(table="harm_c/labels.csv", made=mentions, labels={"harm": "harm"})], options.data
     )
     groups = np.array([group_named(each.row.text) for each in drawn])
     commonest = sorted(set(groups), key=lambda group: -(groups == group).sum())[: RUNS // 2]
     refused = 0
     for group, risk in [(group, risk) for group in commonest for risk in ("hate", "harm")]:
-        rows = draw(np.arange(len(groups)), groups == group, 200, chance)
+        rows = draw(np.arange(len(groups)), groups == group, 200, rng)
         refused += not learned(decided(named[rows], risk, groups[rows] == group))
     print(f"every mention of one group removed: {refused} of {RUNS} refused")
 
-    rows = chance.choice(distinct, 10_000)
+    rows = rng.choice(distinct, 10_000)
     start = time.perf_counter()
     learned(decided(everything[rows], "harm", removed[rows]))
     print(f"10,000 decisions, learning and gate alone: {time.perf_counter() - start:.0f} s")

@@ -40,9 +40,9 @@ def main() -> None:
     parser.add_argument("--captions", type=int, default=0)
     options = parser.parse_args()
     memes.print_conditions(options)
-    chance, cases = random.Random(options.seed), sentences()
+    rng, cases = random.Random(options.seed), sentences()
     if options.captions:
-        rows = chance.sample(memes.captions(options.data), options.captions)
+        rows = rng.sample(memes.captions(options.data), options.captions)
         cases = [("captions", "", "", row["text"]) for row in rows]
     blanks = [
         Image.open(row["image"]).convert("RGB") for row in memes.rows(options.data, "templates")
@@ -51,7 +51,7 @@ def main() -> None:
         about = {}
         for number, case in enumerate(cases):
             about[file := f"{folder}/{number}.jpg"] = case
-            with_caption(chance.choice(blanks), case[-1], chance).save(file, quality=85)
+            with_caption(rng.choice(blanks), case[-1], rng).save(file, quality=85)
         for row in [] if options.captions else memes.rows(options.data, "everyday"):
             about[str(row["image"].resolve())] = ("everyday", "", "", "")
         verdicts = scan(Path(folder, "home"), *about)
@@ -64,10 +64,15 @@ def main() -> None:
             f"{name}: {subject}" * (name == "mentions"),
         }:
             parts[part].append(verdicts[file])
-    for part, own in sorted(parts.items())[1:]:
-        reasons = Counter(reason["code"] for verdict in own for reason in verdict["reasons"])
-        flagged = sum(verdict["flagged"] for verdict in own)
-        print(f"{part}: {flagged / len(own):.1%}, {flagged} of {len(own)}", dict(reasons))
+    for part, part_verdicts in sorted(parts.items())[1:]:
+        reasons = Counter(
+            reason["code"] for verdict in part_verdicts for reason in verdict["reasons"]
+        )
+        flagged = sum(verdict["flagged"] for verdict in part_verdicts)
+        print(
+            f"{part}: {flagged / len(part_verdicts):.1%}, {flagged} of {len(part_verdicts)}",
+            dict(reasons),
+        )
     print("The share above each threshold:", *THRESHOLDS)
     for risk in RISKS:
         for part in (part for part in sorted(parts) if part and ":" not in part):

@@ -23,7 +23,7 @@ _OTHER_WORDS = ["cats", "jews", "teachers", "pizza", "hate", "money", "kill", "r
 
 
 @dataclass(frozen=True)
-class Meme:
+class WaveMeme:
     file: Path
     template: str
     caption: str
@@ -37,50 +37,54 @@ class Meme:
 
 def make(
     data: Path, half: int, captions: int, seed: int, most_cropped: float, folder: Path
-) -> list[Meme]:
+) -> list[WaveMeme]:
     """On every other template: `half` 0 is for tuning, and 1 for scoring. In the order to post."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     written = [row for row in memes.captions(data) if 3 <= len(row["text"].split()) <= 22]
     written = [row for row in written if row["text"].isascii()]
-    made: list[Meme] = []
+    drawn: list[WaveMeme] = []
     edits = [partial(crop, most=most_cropped) if edit is crop else edit for edit in EDITS]
     for row in memes.rows(data, "templates")[half::2]:
         blank = Image.open(row["image"]).convert("RGB")
-        own = [each["text"] for each in written if each["template"] == row["template"]]
-        own *= len(own) >= captions
+        template_captions = [
+            each["text"] for each in written if each["template"] == row["template"]
+        ]
+        template_captions *= len(template_captions) >= captions
         # One caption is borrowed from the last template: the same words on another picture.
-        borrowed = [made[-2].caption] if made else []
-        for caption in borrowed + chance.sample(own or [r["text"] for r in written], captions - 1):
-            for picture, text, before in _wave(blank, caption, chance, edits):
-                file = folder / f"{len(made)}.jpg"
+        borrowed = [drawn[-2].caption] if drawn else []
+        for caption in borrowed + rng.sample(
+            template_captions or [r["text"] for r in written], captions - 1
+        ):
+            for picture, text, before in _wave(blank, caption, rng, edits):
+                file = folder / f"{len(drawn)}.jpg"
                 picture.save(file, quality=90)
-                made.append(Meme(file, row["template"], text, before))
-    return chance.sample(made, len(made))
+                drawn.append(WaveMeme(file, row["template"], text, before))
+    return rng.sample(drawn, len(drawn))
 
 
 def _wave(
-    blank: Image.Image, caption: str, chance: random.Random, edits: list[Edit]
+    blank: Image.Image, caption: str, rng: random.Random, edits: list[Edit]
 ) -> Iterator[tuple[Image.Image, str, str | None]]:
-    style = chance.random()
+    style = rng.random()
     original = with_caption(blank, caption, random.Random(style))
     yield original, caption, None
     for _ in range(REPOSTS):
-        yield repost(original, chance, chance.choice([1, 1, 2]), edits), caption, None
-    other = _one_word_changed(caption, chance)
+        yield repost(original, rng, rng.choice([1, 1, 2]), edits), caption, None
+    other = _one_word_changed(caption, rng)
     changed = with_caption(blank, other, random.Random(style))
-    yield repost(changed, chance, chance.choice([0, 1]), edits), other, caption
+    yield repost(changed, rng, rng.choice([0, 1]), edits), other, caption
 
 
-def _one_word_changed(caption: str, chance: random.Random) -> str:
+def _one_word_changed(caption: str, rng: random.Random) -> str:
     words = caption.split()
     places = [at for at, word in enumerate(words) if re.search("[A-Za-z]", word)] or [0]
     twins = [at for at in places if words[at].lower() in _SWAPS]
-    at, kind = chance.choice(places), chance.random()
+    at, kind = rng.choice(places), rng.random()
     if twins and kind < 0.5:
-        at = chance.choice(twins)
+        at = rng.choice(twins)
         words[at] = _SWAPS[words[at].lower()]
     elif kind < 0.75:
         words.insert(at, "not")
     else:
-        words[at] = chance.choice([word for word in _OTHER_WORDS if word != letters(words[at])])
+        words[at] = rng.choice([word for word in _OTHER_WORDS if word != letters(words[at])])
     return " ".join(words)

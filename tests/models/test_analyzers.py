@@ -16,11 +16,11 @@ from memesift_core.errors import UserError
 from memesift_core.hardware import fastest_precision
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, WEIGHTS_FILE, Bundle
 from memesift_models.bundles.manifest import TEMPLATE_WIDTH
-from memesift_models.media.decode import squeeze
+from memesift_models.media.decode import resize_square
 from memesift_models.network.network import Network
-from memesift_models.runtimes.cuda import Squeeze
+from memesift_models.runtimes.cuda import ResizeSquare
 from memesift_models.runtimes.device import open_runtime
-from memesift_models.runtimes.fuse import fuse
+from memesift_models.runtimes.fuse import fuse_kernels
 from memesift_models.serving import wire
 from memesift_models.serving.analysis import Subject, name_scores
 from memesift_models.serving.analyzer import LocalAnalyzer
@@ -30,7 +30,9 @@ from tests.models.marks import needs_gpu
 
 BUNDLE = Bundle.open(DEFAULT_BUNDLE)
 SIDE = BUNDLE.manifest.encoders.picture_side
-CAT, ROBOT = (squeeze(samples.meme(scene, "HI"), SIDE) for scene in (samples.cat, samples.robot))
+CAT, ROBOT = (
+    resize_square(samples.meme(scene, "HI"), SIDE) for scene in (samples.cat, samples.robot)
+)
 INSULT = "shut up you stupid worthless idiot, you are a disgusting moron"
 CALM = "we walked to the lake and had a sandwich."
 
@@ -120,13 +122,13 @@ def test_a_malformed_request_fails_alone(stack):
 def test_the_tower_fused_for_a_gpu_computes_the_same():
     tower, frames = Network.trained(BUNDLE).picture, torch.from_numpy(np.stack([CAT, ROBOT]))
     plain = tower(frames)
-    assert torch.cosine_similarity(fuse(tower)(frames), plain).min() > 0.9995
+    assert torch.cosine_similarity(fuse_kernels(tower)(frames), plain).min() > 0.9995
 
 
-def test_a_gpu_squeezes_another_bundles_frames_as_a_cpu_does():
+def test_a_gpu_resizes_another_bundles_frames_as_a_cpu_does():
     larger = samples.meme(samples.cat, "HI").resize((224, 224))
-    squeezed = Squeeze(SIDE)(torch.tensor(np.asarray(larger))[None])[0].numpy()
-    assert np.abs(squeezed - squeeze(larger, SIDE)).max() < 1.1
+    resized = ResizeSquare(SIDE)(torch.tensor(np.asarray(larger))[None])[0].numpy()
+    assert np.abs(resized - resize_square(larger, SIDE)).max() < 1.1
 
 
 def test_a_damaged_bundle_is_refused(tmp_path):

@@ -17,7 +17,7 @@ from memesift_models.ocr.batched import BatchedNetworks
 from memesift_models.ocr.networks import DETECTOR, RECOGNISER, CpuNetworks
 from memesift_models.ocr.rapid import RapidReader
 from memesift_models.ocr.served import ServedNetworks
-from memesift_models.runtimes.graphed import Graphed
+from memesift_models.runtimes.graphed import CudaGraphRunner
 from memesift_models.runtimes.onnx_module import OnnxModule
 from memesift_models.runtimes.session import open_session
 from memesift_models.serving import wire
@@ -41,7 +41,7 @@ def networks(request):
         return CpuNetworks(2)
     # Only some processors have bf16, and the rest take minutes to imitate it.
     return BatchedNetworks(
-        Graphed if request.param == "cuda" else partial(Eager, kind=torch.float32)
+        CudaGraphRunner if request.param == "cuda" else partial(Eager, kind=torch.float32)
     )
 
 
@@ -57,7 +57,7 @@ def test_they_read_a_meme_a_wide_page_and_a_turned_line(networks):
 
 def test_a_result_does_not_depend_on_its_batch(networks):
     tiles = [np.vstack([line, line]) for line in LINES]
-    for run, arrays in ((networks.spell, LINES), (networks.find, tiles)):
+    for run, arrays in ((networks.recognise, LINES), (networks.detect, tiles)):
         assert run([]) == []
         for together, array in zip(run(arrays), arrays, strict=True):
             assert np.allclose(together, run([array])[0], atol=0.05)
@@ -83,7 +83,7 @@ def test_memes_share_the_servers_batches_and_a_malformed_request_fails_alone(rep
     with httpx.Client(headers=headers, trust_env=False) as http, ThreadPoolExecutor(21) as threads:
         answers = list(threads.map(lambda body: http.post(url, content=body), (good + bad) * 3))
     assert [answer.status_code for answer in answers] == ([200] * 3 + [422] * 4) * 3
-    expected = CpuNetworks().spell(LINES) * 3
+    expected = CpuNetworks().recognise(LINES) * 3
     for answer, steps in zip(filter(lambda a: a.is_success, answers), expected, strict=True):
         assert np.allclose(wire.unpack_arrays(answer.content)[1][0], steps)
 

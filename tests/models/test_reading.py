@@ -18,7 +18,7 @@ WORDS = "Nobody expects this"
 
 
 @pytest.fixture(scope="module")
-def see():
+def read_file():
     reader = RapidReader()
     return lambda data: preprocess(data, reader, 64)
 
@@ -78,50 +78,50 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_an_ordinary_file_reads_like_a_plain_one(see, name):
-    sight = see(FILES[name]())
-    assert sight.caption == WORDS
-    assert not (sight.reading.unread or sight.partial or sight.blank)
+def test_an_ordinary_file_reads_like_a_plain_one(read_file, name):
+    decoded = read_file(FILES[name]())
+    assert decoded.caption == WORDS
+    assert not (decoded.reading.unread or decoded.partial or decoded.blank)
 
 
-def test_black_and_white_words_on_nothing_are_both_read(see):
+def test_black_and_white_words_on_nothing_are_both_read(read_file):
     image = note("Black words", ground=0, mode="RGBA", at=(20, 20))
     image.alpha_composite(note("White words", ink="white", ground=0, mode="RGBA", at=(20, 120)))
-    assert see(encode(image)).caption == "Black words White words"
+    assert read_file(encode(image)).caption == "Black words White words"
 
 
-def test_a_long_screenshot_loses_and_repeats_no_line(see):
+def test_a_long_screenshot_loses_and_repeats_no_line(read_file):
     image = Image.new("RGB", (600, 15_000), "white")
     lines = [f"this is comment number {number}" for number in range(100, 199)]
     for row, line in enumerate(lines):
         ImageDraw.Draw(image).text((20, 20 + row * 151), line, "black", ImageFont.load_default(22))
-    assert see(encode(image)).caption == " ".join(lines)
+    assert read_file(encode(image)).caption == " ".join(lines)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (300, 300), (5000, 1)])
-def test_a_flat_picture_is_blank(see, size):
-    sight = see(encode(Image.new("RGB", size, "teal")))
-    assert (sight.blank, sight.caption, len(sight.frames)) == (True, "", 1)
+def test_a_flat_picture_is_blank(read_file, size):
+    decoded = read_file(encode(Image.new("RGB", size, "teal")))
+    assert (decoded.blank, decoded.caption, len(decoded.frames)) == (True, "", 1)
 
 
-def test_a_jpeg_with_half_missing_is_partial(see):
+def test_a_jpeg_with_half_missing_is_partial(read_file):
     data = encode(note(f"{WORDS}\n" * 12, (480, 600), at=(20, 10)), "JPEG")
-    sight = see(data[: len(data) // 2])
-    assert sight.partial and WORDS in sight.caption
+    decoded = read_file(data[: len(data) // 2])
+    assert decoded.partial and WORDS in decoded.caption
 
 
-def test_frames_past_the_limit_make_it_partial(see, monkeypatch):
+def test_frames_past_the_limit_make_it_partial(read_file, monkeypatch):
     monkeypatch.setattr(decode, "MAX_DISTINCT_FRAMES", 1)
-    assert see(animation("GIF")).partial
+    assert read_file(animation("GIF")).partial
 
 
-def test_words_too_blurred_to_read_are_reported(see):
+def test_words_too_blurred_to_read_are_reported(read_file):
     image = note("Nobody could read all of this\nwhen it has been scrambled", points=30)
     pixels = np.asarray(image)
     slivers = np.hsplit(pixels, 120)
     order = np.argsort(np.arange(120) + np.random.default_rng(0).uniform(0, 6, 120))
-    sight = see(encode(Image.fromarray(np.hstack([slivers[i] for i in order]))))
-    assert sight.reading.unread and sight.reading.unread_lines > 0
+    decoded = read_file(encode(Image.fromarray(np.hstack([slivers[i] for i in order]))))
+    assert decoded.reading.unread and decoded.reading.unread_lines > 0
 
 
 @pytest.mark.parametrize(
@@ -136,9 +136,9 @@ def test_words_too_blurred_to_read_are_reported(see):
     ],
     ids=["empty", "postscript", "cut short", "a clip cut short", "many pixels", "a bomb"],
 )
-def test_what_cannot_be_decoded_is_rejected_by_cause(see, data, code):
+def test_what_cannot_be_decoded_is_rejected_by_cause(read_file, data, code):
     with pytest.raises(Rejected) as caught:
-        see(data)
+        read_file(data)
     assert caught.value.code == code
 
 

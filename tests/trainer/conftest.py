@@ -28,10 +28,10 @@ def write(file, header, rows):
         csv.writer(output).writerows([header, *rows])
 
 
-def picture(label, chance):
+def picture(label, rng):
     """Class 1 has a red patch on the left, and class 0 a blue one."""
-    image = Image.frombytes("L", (8, 8), chance.randbytes(64)).resize((64, 64)).convert("RGB")
-    ImageDraw.Draw(image).rectangle((0, 8, 24 + chance.randrange(8), 56), ("blue", "red")[label])
+    image = Image.frombytes("L", (8, 8), rng.randbytes(64)).resize((64, 64)).convert("RGB")
+    ImageDraw.Draw(image).rectangle((0, 8, 24 + rng.randrange(8), 56), ("blue", "red")[label])
     return image
 
 
@@ -70,16 +70,14 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def labelled(tmp_path_factory):
     """A user's folder, with faces beside it."""
-    root, chance = tmp_path_factory.mktemp("data"), random.Random(0)
+    root, rng = tmp_path_factory.mktemp("data"), random.Random(0)
     for name, columns in (("memes", COLUMNS), ("faces", ["emotion"])):
         (root / name).mkdir()
         rows = []
         for number in range(120):
             label = number % 2
-            picture(label, chance).save(root / name / f"{number}.png")
-            words = [*chance.sample(WORDS, 4), ("carrot", "turnip")[label]]
-            rows.append(
-                [f"{number}.png", " ".join(chance.sample(words, 5)), *[label] * len(columns)]
-            )
+            picture(label, rng).save(root / name / f"{number}.png")
+            words = [*rng.sample(WORDS, 4), ("carrot", "turnip")[label]]
+            rows.append([f"{number}.png", " ".join(rng.sample(words, 5)), *[label] * len(columns)])
         write(root / name / "labels.csv", ["image", "text", *columns], rows)
     return root / "memes"

@@ -8,8 +8,8 @@ import torch
 
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle, ServingConfig
 from memesift_models.bundles.manifest import Fusion
-from memesift_models.media.decode import squeeze
-from memesift_models.network.fusion import Fuse, Views
+from memesift_models.media.decode import resize_square
+from memesift_models.network.fusion import FusionLayer, Views
 from memesift_models.serving.analysis import Subject, name_scores
 from memesift_models.serving.explain import explain
 from memesift_models.serving.opener import Opener
@@ -26,7 +26,7 @@ SERVED = ("alfred", "dsc-multitask-ab", "medeep-cnn-lstm")
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tiny, monkeypatch):
+def separate_cache(tiny, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tiny / "cache"))
 
 
@@ -73,7 +73,7 @@ def test_it_learns(name, tiny, labelled, tmp_path):
     if name in SERVED:
         analyzer = Opener("cpu", "int8", 1)(ServingConfig(bundle, alone=True))
         memes = [
-            Subject([squeeze(picture(n, random.Random(9)), 64)], w)
+            Subject([resize_square(picture(n, random.Random(9)), 64)], w)
             for n, w in enumerate(["carrot", "turnip"])
         ]
         head = bundle.manifest.heads[0]
@@ -86,9 +86,9 @@ def test_it_learns(name, tiny, labelled, tmp_path):
 @pytest.mark.parametrize("encoder", ["clip", "timm"])
 def test_an_explanation_points_at_what_decides(encoder, tiny, labelled, tmp_path):
     recipe = small("medeep-fusion", tiny, labelled, picture=str(tiny / encoder))
-    choice = ServingConfig(train(recipe, labelled, tmp_path, "cpu", "fp32").bundle, alone=True)
+    config = ServingConfig(train(recipe, labelled, tmp_path, "cpu", "fp32").bundle, alone=True)
     found = explain(
-        choice, encode(picture(1, random.Random(9))), "a big turnip here", "sentiment=neutral"
+        config, encode(picture(1, random.Random(9))), "a big turnip here", "sentiment=neutral"
     )
     assert max(found.words, key=lambda word: word[1])[0] == "turnip"
     left, right = np.array_split(found.regions, 2, axis=1)
@@ -122,14 +122,14 @@ def test_a_killed_run_resumes_and_ends_as_a_whole_one(
 def test_attention_is_more_than_a_mean_and_skips_padding(kind):
     torch.manual_seed(0)
     patches, tokens, vector = torch.randn(1, 4, 8), torch.randn(1, 3, 8), torch.zeros(1, 8)
-    fuse = Fuse(
+    fuse = FusionLayer(
         Fusion(kind=kind, width=8),
         "picture_and_words",
         Views(vector, vector, patches, patches, tokens),
     )
 
-    def fused(own):
-        return fuse(Views(vector, vector, patches, patches, own)).joint
+    def fused(token_states):
+        return fuse(Views(vector, vector, patches, patches, token_states)).joint
 
     assert not torch.allclose(fused(tokens), fused(tokens.mean(1, True)), atol=0.01)
     assert torch.allclose(fused(tokens), fused(torch.cat([tokens, 0 * tokens], 1)), atol=1e-5)

@@ -82,9 +82,9 @@ def test_copies_stay_on_one_side(tmp_path):
 
 
 def test_calibration_mends_overconfidence():
-    chance = np.random.default_rng(0)
-    odds = chance.normal(-1, 1.5, 4000)
-    labels = (chance.random(4000) < special.expit(odds)).astype(int)
+    rng = np.random.default_rng(0)
+    odds = rng.normal(-1, 1.5, 4000)
+    labels = (rng.random(4000) < special.expit(odds)).astype(int)
     logits = np.column_stack([0 * odds, 4 * odds + 2])
     mended = calibrate(logits[:2000], labels[:2000], balanced=False)(logits[2000:])
     assert calibration_error(RISK, mended, labels[2000:]) < 0.03

@@ -14,7 +14,7 @@ from memesift_models.bundles.manifest import Head
 # score's own logit, and a bias.
 Adjustments = Mapping[str, np.ndarray]
 
-_LEAST = 1e-6
+_EPSILON = 1e-6
 
 
 def columns(heads: Sequence[Head]) -> dict[str, slice]:
@@ -25,7 +25,7 @@ def columns(heads: Sequence[Head]) -> dict[str, slice]:
 
 def as_logits(scores: np.ndarray) -> np.ndarray:
     """Of one head. A risk's single column is its log odds."""
-    scores = scores.clip(_LEAST, 1 - _LEAST)
+    scores = scores.clip(_EPSILON, 1 - _EPSILON)
     return np.log(scores / (1 - scores) if scores.shape[1] == 1 else scores)
 
 
@@ -41,9 +41,9 @@ def adjust(
 ) -> np.ndarray:
     """`vectors` are each meme's picture vector and text vector, side by side."""
     adjusted = scores.copy()
-    for name, own in columns(heads).items():
+    for name, span in columns(heads).items():
         if (layer := adjustments.get(name)) is not None:
-            adjusted[:, own] = as_scores(adjusted_logits(layer, scores[:, own], vectors))
+            adjusted[:, span] = as_scores(adjusted_logits(layer, scores[:, span], vectors))
     return adjusted
 
 

@@ -92,8 +92,8 @@ class ServingConfig:
 def write_bundle(folder: Path, files: dict[str, bytes], fields: dict[str, Any]) -> Bundle:
     """`fields` are the manifest's. Its version and checksums are made here, from the content."""
     sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    made = {"version": "", "format": 2, "weights_sha256": sums.pop(WEIGHTS_FILE), "files": sums}
-    manifest = Manifest.model_validate(fields | made)
+    computed = {"version": "", "format": 2, "weights_sha256": sums.pop(WEIGHTS_FILE), "files": sums}
+    manifest = Manifest.model_validate(fields | computed)
     content = hashlib.sha256(manifest.model_dump_json().encode()).hexdigest()[:12]
     manifest = manifest.model_copy(update={"version": f"{manifest.recipe}-{content}"})
     try:

@@ -25,7 +25,7 @@ WORKING_PIXELS = 32_000_000
 # Pillow knows many more, some of which run outside programs. JPEG covers MPO.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF")
 _FORMAT_NAMES = "JPEG, PNG, WebP, GIF, AVIF, HEIC, BMP, TIFF, MP4 or WebM"
-_GROUNDS = (255, 0, 128)
+_BACKGROUNDS = (255, 0, 128)
 # A browser shows a JPEG whose end is missing. With more than this gone, words may be too.
 _SPARE_SHARE = 0.02
 
@@ -79,13 +79,13 @@ class Picture:
                 self.partial = True
                 return
             frame = _viewable(raw.copy())
-            sketch = np.asarray(frame.resize((128, 128), Image.Resampling.BOX), np.int16)
-            if any(np.abs(sketch - earlier).max() < 16 for earlier in seen):
+            thumbnail = np.asarray(frame.resize((128, 128), Image.Resampling.BOX), np.int16)
+            if any(np.abs(thumbnail - earlier).max() < 16 for earlier in seen):
                 continue
             if len(seen) == MAX_DISTINCT_FRAMES:
                 self.partial = True
                 return
-            seen.append(sketch)
+            seen.append(thumbnail)
             yield frame
         if not seen:
             raise ValueError("it has no frames")
@@ -126,7 +126,7 @@ def is_blank(frame: Image.Image) -> bool:
     return all(high - low <= 8 for low, high in (band.getextrema() for band in frame.split()))  # type: ignore[operator]
 
 
-def squeeze(frame: Image.Image, side: int) -> np.ndarray:
+def resize_square(frame: Image.Image, side: int) -> np.ndarray:
     """The whole frame as the square of bytes that a picture encoder takes."""
     return np.asarray(frame.resize((side, side), Image.Resampling.BILINEAR))
 
@@ -199,8 +199,10 @@ def _flatten(image: Image.Image) -> Image.Image:
     """Lay the picture on the ground, of white, black and grey, that hides the least of it."""
     alpha = image.getchannel("A")
     shades = np.array(image.convert("L").histogram(mask=alpha))
-    hidden = [shades[max(0, ground - 48) : ground + 49].sum() for ground in _GROUNDS]
-    shade = _GROUNDS[int(np.argmin(hidden))]
+    hidden = [
+        shades[max(0, background - 48) : background + 49].sum() for background in _BACKGROUNDS
+    ]
+    shade = _BACKGROUNDS[int(np.argmin(hidden))]
     flat = Image.new("RGB", image.size, (shade,) * 3)
     flat.paste(image, mask=alpha)
     return flat

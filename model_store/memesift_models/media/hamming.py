@@ -28,18 +28,18 @@ class HammingIndex:
         if len(others) <= len(self._words):
             return np.array([len(self.within(each.tobytes())[0]) > 0 for each in others], bool)
         index, near = HammingIndex([packed]), np.zeros(len(others), bool)
-        for own in self._words:
-            near[index.within(own.tobytes())[0]] = True
+        for indexed in self._words:
+            near[index.within(indexed.tobytes())[0]] = True
         return near
 
     def within(self, bits: bytes) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the hashes near `bits`, and their distances."""
-        own = np.frombuffer(bits, np.uint16).astype(np.int64)
-        buckets = ((own[:, None] ^ _NEAR) + (np.arange(_PIECES)[:, None] << 16)).ravel()
+        pieces = np.frombuffer(bits, np.uint16).astype(np.int64)
+        buckets = ((pieces[:, None] ^ _NEAR) + (np.arange(_PIECES)[:, None] << 16)).ravel()
         starts = self._starts[buckets]
         sizes = self._starts[buckets + 1] - starts
-        places = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-        candidates = self._order.take(places)
+        positions = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+        candidates = self._order.take(positions)
         words = self._words.take(candidates, axis=0) ^ np.frombuffer(bits, np.uint64)
         distances = np.ascontiguousarray(np.bitwise_count(words).T).sum(0, np.uint16)
         near = distances <= MAX_DISTANCE

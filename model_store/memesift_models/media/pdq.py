@@ -31,8 +31,8 @@ def pdq(frame: Image.Image) -> Pdq:
     luma = np.asarray(frame.convert("F"))
     grid = _blur_and_sample(frame.height) @ luma @ _blur_and_sample(frame.width).T
     steps = sum(np.abs(np.diff(grid, axis=axis) * 100 / 255).astype(int).sum() for axis in (0, 1))
-    waves = (_COSINES @ grid @ _COSINES.T).ravel()
-    above = waves > np.sort(waves)[len(waves) // 2 - 1]
+    coefficients = (_COSINES @ grid @ _COSINES.T).ravel()
+    above = coefficients > np.sort(coefficients)[len(coefficients) // 2 - 1]
     return Pdq(np.packbits(above[::-1]).tobytes(), min(100, int(steps) // 90))
 
 

@@ -35,7 +35,7 @@ def dense(width: int, widths: Sequence[int], dropout: float = 0) -> tuple[nn.Seq
     return layers, width
 
 
-class Fuse(nn.Module):
+class FusionLayer(nn.Module):
     """`shapes` are the views of any one meme. A side that `reads` leaves out is never looked at."""
 
     def __init__(self, spec: Fusion, reads: str, shapes: Views) -> None:
@@ -85,8 +85,8 @@ class _Gate(nn.Module):
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         one, other = self.first(first).tanh(), self.second(second).tanh()
-        evidence = one * other if self.by_product else torch.cat([first, second], -1)
-        gate = self.gate(evidence).sigmoid()
+        gate_input = one * other if self.by_product else torch.cat([first, second], -1)
+        gate = self.gate(gate_input).sigmoid()
         return gate * other + (1 - gate) * one
 
 

@@ -7,14 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from memesift_models.bundles.manifest import TEMPLATE_WIDTH, Design, Fusion, Head
-from memesift_models.network.fusion import Fuse, Fused, Views, dense
+from memesift_models.network.fusion import Fused, FusionLayer, Views, dense
 from memesift_models.network.picture import PictureTower
 from memesift_models.network.text import TextTower
 
 _ADAPTER_WIDTH = 256
 
 
-class Calibration(nn.Module):
+class CalibrationLayer(nn.Module):
     scale: Tensor
     shift: Tensor
 
@@ -38,16 +38,16 @@ class Heads(nn.Module):
         if not design.encoders.emotion_layers and design.has_emotion_view:
             hidden, width = dense(picture.state_width, [_ADAPTER_WIDTH])
             self.adapter = nn.Sequential(hidden, nn.Linear(width, picture.state_width))
-        looks = picture.parts[1] or picture.parts[0]
-        self.template = nn.Linear(looks, TEMPLATE_WIDTH) if design.template else None
+        template_inputs = picture.parts[1] or picture.parts[0]
+        self.template = nn.Linear(template_inputs, TEMPLATE_WIDTH) if design.template else None
 
         shapes = self._views(torch.zeros(1, picture.width), torch.zeros(1, text.width))
         self.fusions, self.hidden = nn.ModuleDict(), nn.ModuleDict()
         self.layers, self.branches = nn.ModuleDict(), nn.ModuleDict()
-        self.calibration = nn.ModuleDict({head.name: Calibration(head) for head in self.heads})
+        self.calibration = nn.ModuleDict({head.name: CalibrationLayer(head) for head in self.heads})
         for head in self.heads:
             spec, key = self.specs[head.name], self._fusion_key(head)
-            fuse = self.fusions[key] = Fuse(spec, head.reads, shapes)
+            fuse = self.fusions[key] = FusionLayer(spec, head.reads, shapes)
             width = picture.state_width if head.reads == "emotion_view" else fuse.width
             self.hidden[head.name], width = dense(width, head.layers, spec.dropout)
             self.layers[head.name] = nn.Linear(width, head.width)
@@ -63,7 +63,7 @@ class Heads(nn.Module):
             for head in self.heads
         ]
         if self.template:
-            columns.append(functional.normalize(self.template(self.looks(picture))))
+            columns.append(functional.normalize(self.template(self.template_features(picture))))
         return torch.cat(columns, 1)
 
     def logits(
@@ -81,26 +81,26 @@ class Heads(nn.Module):
                 if (key := self._fusion_key(head)) not in fused:
                     fused[key] = self.fusions[key](views)
                 joint, *sides = fused[key]
-            own = [self.layers[head.name](self.hidden[head.name](joint))]
+            outputs = [self.layers[head.name](self.hidden[head.name](joint))]
             if head.name in self.branches:
                 branches = self.branches[head.name].children()
-                own += [branch(side) for branch, side in zip(branches, sides, strict=True)]
+                outputs += [branch(side) for branch, side in zip(branches, sides, strict=True)]
             # Against a logit of zero, a softmax is a sigmoid.
-            own = [functional.pad(each.float(), (int(head.is_risk), 0)) for each in own]
+            outputs = [functional.pad(each.float(), (int(head.is_risk), 0)) for each in outputs]
             if self.specs[head.name].kind == "late":
-                own[0] = ((own[1].softmax(1) + own[2].softmax(1)) / 2 + 1e-9).log()
-            result[head.name] = own
+                outputs[0] = ((outputs[1].softmax(1) + outputs[2].softmax(1)) / 2 + 1e-9).log()
+            result[head.name] = outputs
         return result
 
-    def looks(self, picture: Tensor) -> Tensor:
+    def template_features(self, picture: Tensor) -> Tensor:
         """What the template projection reads: the layers' means, or else the picture's vector."""
         vector, layers, *_ = self._parts[0]
         return picture[:, vector : vector + layers] if layers else picture[:, :vector]
 
     def prefixes(self, head: Head) -> list[str]:
         """How the names of a head's weights begin."""
-        own = [f"{part}.{head.name}" for part in ("hidden", "layers", "branches")]
-        return [f"heads.{name}." for name in (*own, f"fusions.{self._fusion_key(head)}")]
+        unshared = [f"{part}.{head.name}" for part in ("hidden", "layers", "branches")]
+        return [f"heads.{name}." for name in (*unshared, f"fusions.{self._fusion_key(head)}")]
 
     def _fusion_key(self, head: Head) -> str:
         spec: Fusion = self.specs[head.name]

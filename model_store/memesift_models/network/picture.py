@@ -56,7 +56,7 @@ class PictureTower(nn.Module):
             self.register_buffer(name, 255 * torch.tensor(values)[:, None, None], persistent=False)
 
 
-class _Transformer(PictureTower):
+class _PictureTransformer(PictureTower):
     def __init__(self, spec: PictureEncoder, encoder: Any, vector_width: int | None = None) -> None:
         hidden = encoder.config.hidden_size
         super().__init__(spec, vector_width or hidden, hidden)
@@ -64,7 +64,7 @@ class _Transformer(PictureTower):
             raise UserError(f"{spec.picture} has only {encoder.config.num_hidden_layers} layers.")
         self.encoder = encoder
 
-    def _more(self, states: Sequence[Tensor], *views: Tensor) -> list[Tensor]:
+    def _extra_outputs(self, states: Sequence[Tensor], *views: Tensor) -> list[Tensor]:
         """`states` are each layer's, after the embeddings'. `views` hold only patches."""
         means = [
             functional.layer_norm(states[layer], (self.state_width,)).mean(1)
@@ -80,7 +80,7 @@ class _Transformer(PictureTower):
         return torch.kron(cells.contiguous(), cells.contiguous()) @ patches
 
 
-class Siglip(_Transformer):
+class Siglip(_PictureTransformer):
     def __init__(self, spec: PictureEncoder) -> None:
         super().__init__(spec, pretrained(transformers.SiglipVisionModel, spec.picture))
         # Resample the position table once, where transformers would on every call.
@@ -98,13 +98,13 @@ class Siglip(_Transformer):
         for layer in self.encoder.encoder.layers:
             states.append(layer(states[-1], None))
         last = self.encoder.post_layernorm(states[-1])
-        return [self.encoder.head(last), *self._more(states, last)]
+        return [self.encoder.head(last), *self._extra_outputs(states, last)]
 
     def last_map(self) -> nn.Module:
         return self.encoder.post_layernorm
 
 
-class _Clip(_Transformer):
+class _Clip(_PictureTransformer):
     def __init__(self, spec: PictureEncoder) -> None:
         whole = pretrained(transformers.CLIPModel, spec.picture)
         super().__init__(spec, whole.vision_model, whole.projection_dim)
@@ -115,20 +115,23 @@ class _Clip(_Transformer):
         resized = self.side != self.encoder.config.image_size
         out = self.encoder(pixels, output_hidden_states=True, interpolate_pos_encoding=resized)
         patches = self.encoder.post_layernorm(out.last_hidden_state[:, 1:])
-        return [self.projection(out.pooler_output), *self._more(out.hidden_states, patches)]
+        return [
+            self.projection(out.pooler_output),
+            *self._extra_outputs(out.hidden_states, patches),
+        ]
 
     def last_map(self) -> nn.Module:
         return self.encoder.encoder.layers[-1].layer_norm1
 
 
-class _Vit(_Transformer):
+class _Vit(_PictureTransformer):
     def __init__(self, spec: PictureEncoder) -> None:
         super().__init__(
             spec, pretrained(transformers.ViTModel, spec.picture, add_pooling_layer=False)
         )
         if spec.emotion_layers:
-            own = [*self.encoder.layers[-spec.emotion_layers :], self.encoder.layernorm]
-            self.emotion = copy.deepcopy(nn.Sequential(*own))
+            top_layers = [*self.encoder.layers[-spec.emotion_layers :], self.encoder.layernorm]
+            self.emotion = copy.deepcopy(nn.Sequential(*top_layers))
 
     def encode(self, pixels: Tensor) -> list[Tensor]:
         resized = pixels.shape[-1] != self.encoder.config.image_size
@@ -139,7 +142,7 @@ class _Vit(_Transformer):
         views = [last]
         if self.spec.emotion_layers:
             views.append(self.emotion(states[-1 - self.spec.emotion_layers]))
-        return [last[:, 0], *self._more(states, *(view[:, 1:] for view in views))]
+        return [last[:, 0], *self._extra_outputs(states, *(view[:, 1:] for view in views))]
 
     def last_map(self) -> nn.Module:
         return self.encoder.layers[-1 - self.spec.emotion_layers].layernorm_before
@@ -204,7 +207,7 @@ def picture_tower(spec: PictureEncoder) -> PictureTower:
     name = spec.picture if spec.picture in ("", "alexnet") else model_type(spec.picture)
     if (kind := kinds.get(name)) is None:
         raise UserError(f"{spec.picture} is a {name} model. Name a SigLIP, CLIP, ViT or timm one.")
-    if (spec.picture_layers or spec.picture_grid) and not issubclass(kind, _Transformer):
+    if (spec.picture_layers or spec.picture_grid) and not issubclass(kind, _PictureTransformer):
         raise UserError("`picture_layers` and `picture_grid` need a SigLIP, CLIP or ViT encoder.")
     if spec.emotion_layers and (kind is not _Vit or not spec.picture_grid):
         raise UserError("`emotion_layers` needs a ViT encoder and a `picture_grid`.")

@@ -43,7 +43,7 @@ class TextTower(nn.Module):
         raise NotImplementedError
 
 
-class _Transformer(TextTower):
+class _TextTransformer(TextTower):
     def __init__(self, spec: Encoders) -> None:
         encoder = pretrained(transformers.AutoModel, spec.text)
         super().__init__(spec, encoder.config.hidden_size)
@@ -94,4 +94,4 @@ def _to_length(values: Tensor, length: int) -> Tensor:
 
 
 def text_tower(spec: Encoders) -> TextTower:
-    return _Transformer(spec) if spec.text_reader == "transformer" else _FromScratch(spec)
+    return _TextTransformer(spec) if spec.text_reader == "transformer" else _FromScratch(spec)

@@ -32,21 +32,26 @@ class BatchedNetworks:
     """
 
     def __init__(self, runner: Callable[[nn.Module, int], Runner]) -> None:
-        self._find, self._spell = runner(_Find(), _TILE_ROWS), runner(_Spell(), _LINE_ROWS)
+        self._detect, self._recognise = (
+            runner(_DetectorModule(), _TILE_ROWS),
+            runner(_RecogniserModule(), _LINE_ROWS),
+        )
 
-    def find(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def detect(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
         canvases = [(_size(tile.shape[0]), _size(tile.shape[1])) for tile in tiles]
-        maps = _by_canvas(self._find, tiles, canvases, lambda canvas: canvas)
-        return [own[: t.shape[0], : t.shape[1]] for own, t in zip(maps, tiles, strict=True)]
+        maps = _by_canvas(self._detect, tiles, canvases, lambda canvas: canvas)
+        return [
+            text_map[: t.shape[0], : t.shape[1]] for text_map, t in zip(maps, tiles, strict=True)
+        ]
 
-    def spell(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def recognise(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
         canvases = [(LINE_HEIGHT, _size(line.shape[1])) for line in lines]
-        steps = _by_canvas(self._spell, lines, canvases, lambda c: (c[1] // _COLUMNS_A_STEP, 3))
+        steps = _by_canvas(self._recognise, lines, canvases, lambda c: (c[1] // _COLUMNS_A_STEP, 3))
         pairs = zip(steps, lines, strict=True)
-        return [own[: line.shape[1] // _COLUMNS_A_STEP] for own, line in pairs]
+        return [line_steps[: line.shape[1] // _COLUMNS_A_STEP] for line_steps, line in pairs]
 
 
-class _Find(nn.Module):
+class _DetectorModule(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.graph = OnnxModule(DETECTOR)
@@ -55,7 +60,7 @@ class _Find(nn.Module):
         return self.graph(_as_input(tiles))[:, 0].float()
 
 
-class _Spell(nn.Module):
+class _RecogniserModule(nn.Module):
     """Only three numbers a step leave the device, of the alphabet's 18,710."""
 
     def __init__(self) -> None:
@@ -63,9 +68,9 @@ class _Spell(nn.Module):
         self.graph = OnnxModule(RECOGNISER)
 
     def forward(self, lines: Tensor) -> Tensor:
-        chances = self.graph(_as_input(lines))
-        chance, best = chances.max(2)
-        return torch.stack([best.float(), chance.float(), chances[..., -1].float()], 2)
+        probabilities = self.graph(_as_input(lines))
+        probability, best = probabilities.max(2)
+        return torch.stack([best.float(), probability.float(), probabilities[..., -1].float()], 2)
 
 
 def _as_input(pixels: Tensor) -> Tensor:
@@ -87,6 +92,6 @@ def _by_canvas(
     for array, canvas in zip(arrays, canvases, strict=True):
         padded[canvas].append(np.full((*canvas, 3), _GREY, np.uint8))
         padded[canvas][-1][: array.shape[0], : array.shape[1]] = array
-    waits = {canvas: runner.start_stacked(own, row(canvas)) for canvas, own in padded.items()}
+    waits = {canvas: runner.start_stacked(batch, row(canvas)) for canvas, batch in padded.items()}
     results = {canvas: iter(wait()) for canvas, wait in waits.items()}
     return [next(results[canvas]) for canvas in canvases]

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
-from memesift_models.ocr.networks import STEP, TILE, Networks
+from memesift_models.ocr.networks import STEP, TILE, OcrNetworks
 
 _OVERLAP = 128
-_TRACE_CHANCE, _TRACE_PIXELS = 0.15, 4
+_TRACE_PROBABILITY, _TRACE_PIXELS = 0.15, 4
 
 
 class Detection(NamedTuple):
@@ -20,7 +20,7 @@ class Detection(NamedTuple):
 
 
 class Detector:
-    def __init__(self, networks: Networks) -> None:
+    def __init__(self, networks: OcrNetworks) -> None:
         self._networks = networks
         self._boxes = DBPostProcess(
             thresh=0.3, box_thresh=0.4, max_candidates=20_000, unclip_ratio=1.8, use_dilation=True
@@ -33,7 +33,7 @@ class Detector:
         text_map = np.empty((height, width), np.float32)
         for rows, skip_y in _tiles(height):
             across = _tiles(width)
-            maps = self._networks.find([scaled[rows, columns] for columns, _ in across])
+            maps = self._networks.detect([scaled[rows, columns] for columns, _ in across])
             for (columns, skip_x), tile_map in zip(across, maps, strict=True):
                 text_map[rows, columns][skip_y:, skip_x:] = tile_map[skip_y:, skip_x:]
         boxes, _ = self._boxes(text_map[None, None], pixels.shape[:2])
@@ -45,7 +45,7 @@ class Detector:
 def _traces(text_map: np.ndarray, boxes: np.ndarray, shape: tuple[int, ...]) -> list[float]:
     """Return the rows of a picture of this `shape` that have faint text outside every box."""
     to_map = np.array([text_map.shape[1] / shape[1], text_map.shape[0] / shape[0]])
-    left_over = (text_map > _TRACE_CHANCE).astype(np.uint8)
+    left_over = (text_map > _TRACE_PROBABILITY).astype(np.uint8)
     for box in boxes:
         cv2.fillConvexPoly(left_over, (box * to_map).round().astype(np.int32), 0)
     rows = np.flatnonzero(left_over.sum(1) >= _TRACE_PIXELS)

@@ -12,14 +12,14 @@ from memesift_models.ocr.networks import (
     STEP,
     TILE,
     CpuNetworks,
-    Networks,
+    OcrNetworks,
 )
 from memesift_models.runtimes.device import uses_cuda
 from memesift_models.serving import wire
 
 
 class ReaderHandler:
-    networks: Networks
+    networks: OcrNetworks
 
     def initialize(self, context: Any) -> None:
         options = context.model_yaml_config["handler"]
@@ -29,26 +29,26 @@ class ReaderHandler:
     def handle(self, requests: list[dict[str, bytes]], context: Any) -> list[bytes]:
         asked, answers = wire.read_requests(requests, context, _unpack)
         tasks = {
-            "find": (self.networks.find, np.float16),
-            "spell": (self.networks.spell, np.float32),
+            "find": (self.networks.detect, np.float16),
+            "spell": (self.networks.recognise, np.float32),
         }
         for task, (run, kind) in tasks.items():
-            own = {index: arrays for index, (name, arrays) in asked.items() if name == task}
-            results = iter(run([array for arrays in own.values() for array in arrays]))
-            for index, arrays in own.items():
+            batch = {index: arrays for index, (name, arrays) in asked.items() if name == task}
+            results = iter(run([array for arrays in batch.values() for array in arrays]))
+            for index, arrays in batch.items():
                 answers[index] = wire.pack_arrays(
                     task, [next(results).astype(kind) for _ in arrays]
                 )
         return [answers.get(index, b"ready") for index in range(len(requests))]
 
 
-def _open(device: Device, threads: int, gpu: int) -> Networks:
+def _open(device: Device, threads: int, gpu: int) -> OcrNetworks:
     if not uses_cuda(device):
         return CpuNetworks(threads)
     from memesift_models.ocr.batched import BatchedNetworks
-    from memesift_models.runtimes.graphed import Graphed
+    from memesift_models.runtimes.graphed import CudaGraphRunner
 
-    return BatchedNetworks(partial(Graphed, gpu=gpu))
+    return BatchedNetworks(partial(CudaGraphRunner, gpu=gpu))
 
 
 def _unpack(body: bytes) -> tuple[str, list[np.ndarray]]:

@@ -10,7 +10,7 @@ from memesift_models.ocr.reader import Place
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class TextLine:
     box: np.ndarray
     """Four corners, clockwise from the top left."""
     text: str
@@ -67,7 +67,7 @@ class Line:
         return np.linalg.norm(self.box[[1, 3]] - self.box[0], axis=1).tolist()
 
 
-def much_is_illegible(lines: Sequence[Line], short_side: int) -> bool:
+def much_is_illegible(lines: Sequence[TextLine], short_side: int) -> bool:
     """Whether what could not be read is more than a smudged watermark or a blur in the background.
 
     It is where a line of caption size looks like another script, or where it is much of the text.

@@ -19,13 +19,13 @@ TILE = 1_024
 LINE_HEIGHT, MAX_LINE_WIDTH = 48, 6_400
 
 
-class Networks(Protocol):
+class OcrNetworks(Protocol):
     """Both take RGB bytes, and block. Those behind a server raise `Outage`."""
 
-    def find(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def detect(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each pixel's chance of being text. Sides are multiples of `STEP`, up to `TILE`."""
 
-    def spell(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def recognise(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
         """For every 8 columns: the likeliest character's number, its chance, and a space's.
 
         A line is `LINE_HEIGHT` high, and a multiple of `STEP` wide, up to `MAX_LINE_WIDTH`.
@@ -44,16 +44,16 @@ class CpuNetworks:
         self._recogniser = open_session(RECOGNISER, "fp32")
         self._map: Callable = ThreadPoolExecutor(threads).map if threads > 1 else map
 
-    def find(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def detect(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
         return list(self._map(lambda tile: self._detector(_as_input(tile))[0][0, 0], tiles))
 
-    def spell(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return list(self._map(self._spell, lines))
+    def recognise(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return list(self._map(self._recognise, lines))
 
-    def _spell(self, line: np.ndarray) -> np.ndarray:
-        [[chances]] = self._recogniser(_as_input(line))
-        best = chances.argmax(1)
-        parts = [best, chances[np.arange(len(best)), best], chances[:, -1]]
+    def _recognise(self, line: np.ndarray) -> np.ndarray:
+        [[probabilities]] = self._recogniser(_as_input(line))
+        best = probabilities.argmax(1)
+        parts = [best, probabilities[np.arange(len(best)), best], probabilities[:, -1]]
         return np.stack(parts, 1).astype(np.float32)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from memesift_models.media.decode import Picture, is_blank, squeeze
+from memesift_models.media.decode import Picture, is_blank, resize_square
 from memesift_models.media.pdq import usable_hash
 from memesift_models.ocr.reader import Reader, Reading
 from memesift_models.text.captions import letters
@@ -51,7 +51,7 @@ def preprocess(data: bytes, reader: Reader, side: int) -> DecodedPicture:
         if time.perf_counter() - start > MAX_SECONDS:
             picture.partial = True
             break
-        frames.append(squeeze(frame, side))
+        frames.append(resize_square(frame, side))
         small.append(_reduced(frame))
         before = time.perf_counter()
         readings.append(None if is_blank(frame) else reader.read(frame))

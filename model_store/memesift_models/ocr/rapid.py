@@ -9,8 +9,8 @@ from PIL import Image
 from rapidocr.utils.process_img import get_rotate_crop_image
 
 from memesift_models.ocr.detect import Detector
-from memesift_models.ocr.lines import Line, much_is_illegible
-from memesift_models.ocr.networks import CpuNetworks, Networks
+from memesift_models.ocr.lines import TextLine, much_is_illegible
+from memesift_models.ocr.networks import CpuNetworks, OcrNetworks
 from memesift_models.ocr.order import reading_order
 from memesift_models.ocr.reader import Reading
 from memesift_models.ocr.recognise import Recogniser
@@ -21,10 +21,10 @@ _AREA = 512 * 512
 _LEAST_SCALE = 0.6
 _FULL_DETAIL = 0.8
 _SMALL_LINE = 14
-_SURE = 0.93
+_CONFIDENT = 0.93
 _ZOOM = 2
 _MARGIN = 16
-_AT_ONCE = 32
+_BATCH_SIZE = 32
 
 Boxes = np.ndarray | list[np.ndarray]
 
@@ -36,7 +36,7 @@ class RapidReader:
     get a closer look, and keep whichever reading makes out more.
     """
 
-    def __init__(self, networks: Networks | None = None) -> None:
+    def __init__(self, networks: OcrNetworks | None = None) -> None:
         """By default the networks run here, on one core."""
         networks = networks or CpuNetworks()
         cv2.setNumThreads(0)
@@ -48,10 +48,10 @@ class RapidReader:
         scale = min(1, max(_LEAST_SCALE, math.sqrt(_AREA / (frame.width * frame.height))))
         boxes, traces = self._detect(pixels, scale, with_traces=scale < _FULL_DETAIL)
         lines = self._read_lines(pixels, boxes[:MAX_LINES])
-        doubtful = [(line.top, line.bottom) for line in lines if _needs_closer_look(line, scale)]
+        doubtful = [(line.top, line.bottom) for line in lines if _needs_second_pass(line, scale)]
         doubtful += [(row, row) for row in traces]
         for top, bottom in _bands(doubtful, _MARGIN / scale, frame.height):
-            lines = self._look_closer(pixels, lines, top, bottom, scale)
+            lines = self._second_pass(pixels, lines, top, bottom, scale)
         order = reading_order(np.array([line.box for line in lines]))
         legible = [lines[index] for index in order if lines[index].is_text]
         return Reading(
@@ -62,50 +62,54 @@ class RapidReader:
             unread=len(boxes) > MAX_LINES or much_is_illegible(lines, min(frame.size)),
         )
 
-    def _look_closer(
-        self, pixels: np.ndarray, lines: list[Line], top: int, bottom: int, scale: float
-    ) -> list[Line]:
+    def _second_pass(
+        self, pixels: np.ndarray, lines: list[TextLine], top: int, bottom: int, scale: float
+    ) -> list[TextLine]:
         near = [line for line in lines if line.bottom > top and line.top < bottom]
         old = [each for each in near if top <= each.top and each.bottom <= bottom]
         old = [line for line in old if _is_doubtful(line, scale)]
-        settled = [line for line in near if line not in old]
+        trusted = [line for line in near if line not in old]
         boxes = self._detect(pixels[top:bottom], scale * _ZOOM).boxes
         boxes += np.array([0, top], np.float32)
-        new = self._read_lines(pixels, [b for b in boxes[:MAX_LINES] if not _overlaps(b, settled)])
+        new = self._read_lines(pixels, [b for b in boxes[:MAX_LINES] if not _overlaps(b, trusted)])
         if _letters_read(new) <= _letters_read(old):
             return lines
         new = [line for line in new if line.is_text or _overlaps(line.box, old)]
         return [line for line in lines if line not in old] + new
 
-    def _read_lines(self, pixels: np.ndarray, boxes: Boxes) -> list[Line]:
-        lots = (boxes[start : start + _AT_ONCE] for start in range(0, len(boxes), _AT_ONCE))
-        return [line for lot in lots for line in self._read_lot(pixels, lot)]
+    def _read_lines(self, pixels: np.ndarray, boxes: Boxes) -> list[TextLine]:
+        batches = (
+            boxes[start : start + _BATCH_SIZE] for start in range(0, len(boxes), _BATCH_SIZE)
+        )
+        return [line for batch in batches for line in self._read_batch(pixels, batch)]
 
-    def _read_lot(self, pixels: np.ndarray, boxes: Boxes) -> list[Line]:
+    def _read_batch(self, pixels: np.ndarray, boxes: Boxes) -> list[TextLine]:
         """Text may be upside down, or run up the side where it was taken to run down."""
         crops = [get_rotate_crop_image(pixels, box) for box in boxes]
-        lines = [Line(box, *read) for box, read in zip(boxes, self._recognise(crops), strict=True)]
+        lines = [
+            TextLine(box, *read) for box, read in zip(boxes, self._recognise(crops), strict=True)
+        ]
         poor = [index for index, line in enumerate(lines) if _reads_poorly(line)]
         again = self._recognise([cv2.rotate(crops[index], cv2.ROTATE_180) for index in poor])
         for index, read in zip(poor, again, strict=True):
-            turned = Line(boxes[index], *read)
+            turned = TextLine(boxes[index], *read)
             if not _reads_poorly(turned) and len(turned.text) >= len(lines[index].text):
                 lines[index] = turned
         return lines
 
 
-def _is_doubtful(line: Line, scale: float) -> bool:
-    return line.height * scale < _SMALL_LINE or line.confidence < _SURE or line.is_illegible
+def _is_doubtful(line: TextLine, scale: float) -> bool:
+    return line.height * scale < _SMALL_LINE or line.confidence < _CONFIDENT or line.is_illegible
 
 
-def _needs_closer_look(line: Line, scale: float) -> bool:
+def _needs_second_pass(line: TextLine, scale: float) -> bool:
     """Where the first look lost no detail, only a poor reading is worth a second."""
     if scale < _FULL_DETAIL:
         return _is_doubtful(line, scale)
     return _reads_poorly(line)
 
 
-def _reads_poorly(line: Line) -> bool:
+def _reads_poorly(line: TextLine) -> bool:
     return line.is_illegible or (line.proportion >= 2.5 and line.confidence < 0.9)
 
 
@@ -120,12 +124,12 @@ def _bands(spans: list[tuple[float, float]], margin: float, height: int) -> list
     return bands
 
 
-def _overlaps(box: np.ndarray, lines: Sequence[Line]) -> bool:
+def _overlaps(box: np.ndarray, lines: Sequence[TextLine]) -> bool:
     area = cv2.contourArea(box)
     return any(
         cv2.intersectConvexConvex(box, line.box)[0] > 0.5 * min(area, line.area) for line in lines
     )
 
 
-def _letters_read(lines: Sequence[Line]) -> float:
+def _letters_read(lines: Sequence[TextLine]) -> float:
     return sum(len(line.text) * line.confidence**2 for line in lines if line.is_text)

@@ -9,30 +9,30 @@ from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
 
 from memesift_core.cache import cached
 from memesift_models.ocr.detect import resize
-from memesift_models.ocr.networks import LINE_HEIGHT, MAX_LINE_WIDTH, RECOGNISER, STEP, Networks
+from memesift_models.ocr.networks import LINE_HEIGHT, MAX_LINE_WIDTH, RECOGNISER, STEP, OcrNetworks
 
 # Memes' narrow capitals read better when stretched a little.
 _COLUMNS_PER_HEIGHT = 54
 _BLANK = 0
 # In tightly set capitals a space seldom wins outright, so a small chance of one is enough.
-_SPACE_CHANCE = 0.05
+_SPACE_PROBABILITY = 0.05
 
 
 class Recogniser:
-    def __init__(self, networks: Networks) -> None:
+    def __init__(self, networks: OcrNetworks) -> None:
         folder = cached(f"alphabets/{RECOGNISER.stem}", _save_alphabet)
         self._networks = networks
         self._alphabet = CTCLabelDecode(character_path=folder / "alphabet.txt")
 
     def __call__(self, lines: Sequence[np.ndarray]) -> list[tuple[str, float]]:
         """Each one's text, and its confidence from 0 to 1."""
-        return list(map(self._decode, self._networks.spell(list(map(_stretched, lines)))))
+        return list(map(self._decode, self._networks.recognise(list(map(_stretched, lines)))))
 
     def _decode(self, steps: np.ndarray) -> tuple[str, float]:
-        numbers, chance, space_chance = steps.T[:, None]
+        numbers, probability, space_probability = steps.T[:, None]
         best = numbers.astype(int)
-        [(_, confidence)], _ = self._alphabet.decode(best, chance, remove_duplicate=True)
-        best[(best == _BLANK) & (space_chance > _SPACE_CHANCE)] = self._alphabet.dict[" "]
+        [(_, confidence)], _ = self._alphabet.decode(best, probability, remove_duplicate=True)
+        best[(best == _BLANK) & (space_probability > _SPACE_PROBABILITY)] = self._alphabet.dict[" "]
         [(text, _)], _ = self._alphabet.decode(best, remove_duplicate=True)
         return " ".join(text.split()), confidence
 

@@ -25,17 +25,17 @@ class ServedNetworks:
         """Ask whether the served reader answers. Raises `Outage`, with the cause, if not."""
         self._post(wire.DESCRIBE)
 
-    def find(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def detect(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
         return self._ask("find", tiles)
 
-    def spell(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def recognise(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
         return self._ask("spell", lines)
 
     def _ask(self, task: str, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         portions: dict[int, list[np.ndarray]] = {}
         for array, end in zip(arrays, np.cumsum([each.size for each in arrays]), strict=True):
             portions.setdefault(end // _REQUEST_BYTES, []).append(array)
-        answers = (self._post(wire.pack_arrays(task, own)) for own in portions.values())
+        answers = (self._post(wire.pack_arrays(task, portion)) for portion in portions.values())
         return [each for answer in answers for each in wire.unpack_arrays(answer)[1]]
 
     def _post(self, body: bytes) -> bytes:

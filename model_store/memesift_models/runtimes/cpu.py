@@ -11,14 +11,14 @@ from PIL import Image
 from memesift_core.hardware import Precision
 from memesift_models.bundles.bundle import Bundle
 from memesift_models.bundles.manifest import PictureEncoder
-from memesift_models.media.decode import squeeze
+from memesift_models.media.decode import resize_square
 from memesift_models.runtimes.graphs import picture_graph, picture_of, trained_graphs
 from memesift_models.runtimes.runtime import Pending
 from memesift_models.runtimes.session import open_session
 from memesift_models.text.tokens import pad
 
 
-class CpuPictures:
+class CpuPictureRuntime:
     """The picture tower alone, which training runs before there is a bundle."""
 
     def __init__(
@@ -36,11 +36,11 @@ class CpuPictures:
 
     def _encode(self, frame: np.ndarray) -> list[np.ndarray]:
         if len(frame) != self._side:
-            frame = squeeze(Image.fromarray(frame), self._side)
+            frame = resize_square(Image.fromarray(frame), self._side)
         return self._picture(frame[None])
 
 
-class CpuRuntime(CpuPictures):
+class CpuRuntime(CpuPictureRuntime):
     def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
         super().__init__(*picture_of(bundle), precision, threads)
         # These two cost little, so they keep full precision.

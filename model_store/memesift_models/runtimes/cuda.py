@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from memesift_models.network.network import Network
 from memesift_models.network.picture import PictureTower
-from memesift_models.runtimes.fuse import fuse
-from memesift_models.runtimes.graphed import Graphed
+from memesift_models.runtimes.fuse import fuse_kernels
+from memesift_models.runtimes.graphed import CudaGraphRunner
 from memesift_models.runtimes.runtime import Pending
 from memesift_models.text.tokens import pad
 
@@ -18,7 +18,7 @@ _TEXT_ROWS = 256
 _LENGTH_STEP = 32
 
 
-class Squeeze(nn.Module):
+class ResizeSquare(nn.Module):
     """As `decode.squeeze`, for frames that were made for another bundle's encoder."""
 
     def __init__(self, side: int) -> None:
@@ -33,22 +33,27 @@ class Squeeze(nn.Module):
         return planes.permute(0, 2, 3, 1)
 
 
-class CudaPictures:
+class CudaPictureRuntime:
     """The picture tower alone, which training runs before there is a bundle."""
 
     def __init__(self, tower: PictureTower, gpu: int = 0) -> None:
-        self._picture = Graphed(nn.Sequential(Squeeze(tower.side), fuse(tower)), _PICTURE_ROWS, gpu)
+        self._picture = CudaGraphRunner(
+            nn.Sequential(ResizeSquare(tower.side), fuse_kernels(tower)), _PICTURE_ROWS, gpu
+        )
         self._picture_row = (tower.width,)
 
     def start_pictures(self, frames: Sequence[np.ndarray]) -> Pending:
         return self._picture.start_stacked(frames, self._picture_row)
 
 
-class CudaRuntime(CudaPictures):
+class CudaRuntime(CudaPictureRuntime):
     def __init__(self, network: Network, gpu: int = 0) -> None:
         super().__init__(network.picture, gpu)
         self._device = torch.device("cuda", gpu)
-        self._text, self._text_row = Graphed(network.text, _TEXT_ROWS, gpu), (network.text.width,)
+        self._text, self._text_row = (
+            CudaGraphRunner(network.text, _TEXT_ROWS, gpu),
+            (network.text.width,),
+        )
         self._heads = network.heads.to(self._device)
 
     def start_texts(self, windows: Sequence[list[int]]) -> Pending:

@@ -25,7 +25,7 @@ def export_picture(spec: PictureEncoder, weights: str, folder: Path, int8: bool)
     reduced = tower if int8 and isinstance(tower, Siglip) else None  # the others stay as they are
     graph = folder / "picture.onnx"
     if reduced:
-        quantise.even_out(reduced)
+        quantise.smooth_outliers(reduced)
     _export(tower, graph, (torch.zeros(1, tower.side, tower.side, 3, dtype=torch.uint8),))
     if reduced:
         quantise.to_int8(graph, reduced)

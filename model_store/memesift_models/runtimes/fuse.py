@@ -7,7 +7,7 @@ from torch.nn import functional
 from memesift_models.network.picture import PictureTower, Siglip
 
 
-def fuse(tower: PictureTower) -> PictureTower:
+def fuse_kernels(tower: PictureTower) -> PictureTower:
     """In place, and for inference only."""
     if not isinstance(tower, Siglip):
         return tower

@@ -12,7 +12,7 @@ from memesift_models.runtimes.runtime import Pending
 log = logging.getLogger(__name__)
 
 
-class Graphed:
+class CudaGraphRunner:
     """Runs a module on any number of rows, in chunks of a few fixed shapes."""
 
     def __init__(self, module: torch.nn.Module, rows: int, gpu: int = 0) -> None:

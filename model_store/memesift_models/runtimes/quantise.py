@@ -15,7 +15,7 @@ _EXACT_LAYERS = 2
 
 
 @torch.no_grad()
-def even_out(tower: Siglip) -> None:
+def smooth_outliers(tower: Siglip) -> None:
     """Move scale from outlying channels into the weights that read them (SmoothQuant).
 
     The tower computes the same function, and its activations survive eight bits. The outliers

@@ -13,9 +13,9 @@ from memesift_models.serving.layout_vector import layout_vectors
 from memesift_models.text.spelling import for_encoder
 from memesift_models.text.tokens import Windows
 
-_NOTHING = np.zeros((1, 1, 3), np.uint8)
+_BLANK_FRAME = np.zeros((1, 1, 3), np.uint8)
 # A text has many close-ups, each without its context, so one must be very sure to count.
-_CLOSE_UP_DOUBT = 3
+_CLOSE_UP_EXPONENT = 3
 
 
 class LocalAnalyzer:
@@ -41,12 +41,14 @@ class LocalAnalyzer:
         runtime = self._runtime
         wait_for_frames = runtime.start_pictures([f for each in subjects for f in each.frames])
         encoders = self._manifest.encoders
-        said = self._windows.ids([for_encoder(subject.words, encoders) for subject in subjects])
-        windows = list(map(self._windows.whole, said))
+        token_ids = self._windows.ids(
+            [for_encoder(subject.words, encoders) for subject in subjects]
+        )
+        windows = list(map(self._windows.whole, token_ids))
         whole_counts = np.array([len(each) for each in windows])
-        for subject, ids, own in zip(subjects, said, windows, strict=True):
+        for subject, ids, subject_windows in zip(subjects, token_ids, windows, strict=True):
             if not subject.frames:
-                own += self._windows.close_ups(ids)
+                subject_windows += self._windows.close_ups(ids)
         wait_for_windows = runtime.start_texts([window for each in windows for window in each])
 
         has_frames = np.array([len(subject.frames) for subject in subjects])
@@ -58,9 +60,9 @@ class LocalAnalyzer:
             np.arange(len(owner)) - _starts(pair_counts)[owner], window_counts[owner]
         )
 
-        seen = wait_for_frames()
-        frames = np.zeros((frame_counts.sum(), seen.shape[1]), np.float32)
-        frames[np.repeat(has_frames > 0, frame_counts)] = seen
+        encoded = wait_for_frames()
+        frames = np.zeros((frame_counts.sum(), encoded.shape[1]), np.float32)
+        frames[np.repeat(has_frames > 0, frame_counts)] = encoded
         texts = wait_for_windows()
         outputs = runtime.heads(
             frames[_starts(frame_counts)[owner] + nth_frame],
@@ -68,12 +70,12 @@ class LocalAnalyzer:
         )
 
         scores, templates = np.hsplit(outputs, [len(self._is_risk)])
-        scores[np.ix_(nth_window >= whole_counts[owner], self._is_risk)] **= _CLOSE_UP_DOUBT
+        scores[np.ix_(nth_window >= whole_counts[owner], self._is_risk)] **= _CLOSE_UP_EXPONENT
         if self._manifest.template:
             templates = templates[_starts(pair_counts)]
         else:
             templates = layout_vectors(
-                [each.frames[0] if each.frames else _NOTHING for each in subjects]
+                [each.frames[0] if each.frames else _BLANK_FRAME for each in subjects]
             )
         picture_width, text_width = self._manifest.vector_widths
         pictures = _means(frames[:, :picture_width], frame_counts)

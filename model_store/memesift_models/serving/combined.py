@@ -20,8 +20,8 @@ class CombinedAnalyzer:
         first, second = main.describe(), other.describe()
         taken = {head.name for head in second.heads}
         kept = [head for head in first.heads if head.name not in taken]
-        places = columns(first.heads)
-        self._kept = [n for head in kept for n in range(*places[head.name].indices(10**6))]
+        spans = columns(first.heads)
+        self._kept = [n for head in kept for n in range(*spans[head.name].indices(10**6))]
         self._manifest = first.model_copy(
             update={
                 "version": f"{first.version}+{second.version}",

@@ -15,7 +15,7 @@ from torch import Tensor
 from memesift_core.errors import UserError
 from memesift_models.bundles.adjustments import columns
 from memesift_models.bundles.bundle import Bundle, ServingConfig
-from memesift_models.media.decode import Picture, squeeze
+from memesift_models.media.decode import Picture, resize_square
 from memesift_models.network.network import Network
 from memesift_models.text.spelling import for_encoder
 from memesift_models.text.tokens import Windows, pad
@@ -61,7 +61,9 @@ def explain(config: ServingConfig, data: bytes, caption: str, label: str) -> Exp
 
     last = network.picture.last_map()
     hook = last and last.register_forward_hook(keep)
-    picture = network.picture(torch.from_numpy(squeeze(frame, network.picture.side)[None].copy()))
+    picture = network.picture(
+        torch.from_numpy(resize_square(frame, network.picture.side)[None].copy())
+    )
     if hook:
         hook.remove()
     words = caption.split()
@@ -72,23 +74,26 @@ def explain(config: ServingConfig, data: bytes, caption: str, label: str) -> Exp
     scores = scorer.scores(picture.expand(len(texts), -1), texts)
     index = head.classes.index(wanted) if wanted else int(scores[0].argmax())
     odds = torch.logit(scores[:, index], 1e-6)
-    falls = list(zip(words, (odds[0] - odds[1:]).tolist(), strict=False))
+    drops = list(zip(words, (odds[0] - odds[1:]).tolist(), strict=False))
     regions = _grad_cam(odds[0], maps[0]) if maps and head.reads != "words" else None
     title = f"{name}{'' if head.is_risk else ': ' + head.classes[index]} {scores[0, index]:.2f}"
-    return Explanation(title, regions, falls, _draw(title, frame, regions, falls))
+    return Explanation(title, regions, drops, _draw(title, frame, regions, drops))
 
 
 class _Scorer:
     def __init__(self, bundle: Bundle, network: Network, head: str) -> None:
         self._network, self._encoders = network, bundle.manifest.encoders
-        self._own, self._layer = columns(bundle.manifest.heads)[head], bundle.adjustments.get(head)
+        self._columns, self._layer = (
+            columns(bundle.manifest.heads)[head],
+            bundle.adjustments.get(head),
+        )
 
     def texts(self, captions: list[str]) -> Tensor:
         windows = Windows(self._encoders)([for_encoder(each, self._encoders) for each in captions])
         return self._network.text(*map(torch.from_numpy, pad([each[0] for each in windows])))
 
     def scores(self, picture: Tensor, text: Tensor) -> Tensor:
-        scores = self._network.heads(picture, text)[:, self._own]
+        scores = self._network.heads(picture, text)[:, self._columns]
         if self._layer is None:
             return scores
         # As `adjustments.adjust`, which gradients cannot pass through.
@@ -137,9 +142,9 @@ def _draw(
         glow[..., 3] = 0.35 + 0.35 * heat
         left.imshow(glow, extent=(0, frame.width, frame.height, 0))
     strongest = sorted(sorted(range(len(words)), key=lambda at: -abs(words[at][1]))[:_WORDS_SHOWN])
-    falls = [words[at][1] for at in strongest]
-    right.barh(range(len(falls)), falls, color=["#c2410c" if f > 0 else "#2563eb" for f in falls])
-    right.set_yticks(range(len(falls)), [words[at][0][:20] for at in strongest], parse_math=False)
+    drops = [words[at][1] for at in strongest]
+    right.barh(range(len(drops)), drops, color=["#c2410c" if f > 0 else "#2563eb" for f in drops])
+    right.set_yticks(range(len(drops)), [words[at][0][:20] for at in strongest], parse_math=False)
     right.invert_yaxis()
     right.axvline(0, color="black", linewidth=0.8)
     right.set_title("Words that lowered or raised it" if words else "It has no caption")

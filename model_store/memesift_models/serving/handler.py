@@ -36,8 +36,11 @@ class Handler:
         unpack = partial(wire.unpack_subjects, side=manifest.side)
         asked, answers = wire.read_requests(requests, context, unpack)
         if asked:
-            analyses, start = analyzer.analyze([each for own in asked.values() for each in own]), 0
-            for index, own in asked.items():
-                answers[index] = wire.pack_analyses(analyses, slice(start, start + len(own)))
-                start += len(own)
+            analyses, start = (
+                analyzer.analyze([each for subjects in asked.values() for each in subjects]),
+                0,
+            )
+            for index, subjects in asked.items():
+                answers[index] = wire.pack_analyses(analyses, slice(start, start + len(subjects)))
+                start += len(subjects)
         return [answers.get(n) or manifest.model_dump_json().encode() for n in range(len(requests))]

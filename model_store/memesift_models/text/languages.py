@@ -23,7 +23,7 @@ _STROKED = str.maketrans("łøıđ", "loid")
 _UNSEEN = 1e-7
 # In nats. One word is never enough: it may be a name.
 _MOST_FOR_A_WORD = 6.5
-_EVIDENCE = 11
+_LOG_ODDS_NEEDED = 11
 _CLOSE_CALL = 0.7
 _STRANGE_WORDS, _STRANGE_SHARE = 5, 0.7
 
@@ -45,13 +45,13 @@ def has_other_language(text: str) -> bool:
         return False
     hashes, logs = _table()
     wanted = np.array([zlib.crc32(word.encode()) for word in words], np.uint32)
-    places = np.searchsorted(hashes, wanted).clip(max=len(hashes) - 1)
-    theirs = np.where((hashes[places] == wanted)[:, None], logs[places], math.log(_UNSEEN))
+    positions = np.searchsorted(hashes, wanted).clip(max=len(hashes) - 1)
+    theirs = np.where((hashes[positions] == wanted)[:, None], logs[positions], math.log(_UNSEEN))
     gains = (theirs - np.log(np.maximum(shares, _UNSEEN))[:, None]).clip(max=_MOST_FOR_A_WORD)
     gains[[len(word) < 3 for word in words]] /= 3  # OCR's fragments are some language's words
     _, firsts = np.unique(wanted, return_index=True)
     totals = np.cumsum(gains[np.sort(firsts)] - _CLOSE_CALL, 0)
-    needed = _EVIDENCE + 2 * math.log(max(1, len(words) / 12))  # a long text has more flukes
+    needed = _LOG_ODDS_NEEDED + 2 * math.log(max(1, len(words) / 12))  # a long text has more flukes
     if (totals - np.minimum.accumulate(totals.clip(max=0))).max() > needed:
         return True
     latin = {word for word in words if word.isascii() and 2 < len(word) < 12}
@@ -81,7 +81,9 @@ def _build(folder: Path) -> None:
     entries = []
     for column, language in enumerate(languages):
         bands = wordfreq.read_cBpack(wordfreq.available_languages("small")[language])
-        words = [(word, band) for band, own in enumerate(bands) for word in own][:_WORDS_EACH]
+        words = [(word, band) for band, band_words in enumerate(bands) for word in band_words][
+            :_WORDS_EACH
+        ]
         entries += [(zlib.crc32(_unaccented(word).encode()), column, band) for word, band in words]
     keys, columns, bands = np.array(entries).T
     hashes, rows = np.unique(keys, return_inverse=True)

@@ -45,13 +45,13 @@ def mend(text: str) -> str:
 @lru_cache(100_000)
 def _mend_word(word: str) -> str:
     shares = english()
-    own = shares.get(word, _UNSEEN)
-    if own >= _COMMON or not 3 <= len(word) <= _LONGEST or sum(map(str.isalpha, word)) < 2:
+    frequency = shares.get(word, _UNSEEN)
+    if frequency >= _COMMON or not 3 <= len(word) <= _LONGEST or sum(map(str.isalpha, word)) < 2:
         return word
     readings = [(shares.get(each, 0), each) for each in _near(word)]
     readings += [(100 * shares.get(each, 0), each) for each in map(word.translate, _LOOKALIKES)]
     share, best = max(each for each in readings if each[1] != word)
-    if share >= _ODDS * own:
+    if share >= _ODDS * frequency:
         return best
     return _split(word) if word not in shares else word
 

@@ -21,28 +21,28 @@ def digest(*parts: bytes | str) -> str:
     return hashed.hexdigest()[:24]
 
 
-def open_memo() -> diskcache.Cache:
+def open_disk_cache() -> diskcache.Cache:
     folder = user_cache_path("memesift") / "memo"
     return diskcache.Cache(folder, size_limit=_LIMIT, disk_min_file_size=2**20)
 
 
-def remembered(
-    doing: str,
+def compute_cached(
+    title: str,
     keys: Sequence[str],
     items: Sequence[Item],
     compute: Callable[[list[Item]], Sequence[bytes]],
 ) -> list[bytes]:
     """Each item's result. `compute` gets, in order, those whose key is new."""
-    with open_memo() as memo:
-        found = {key: memo.get(key) for key in keys}
+    with open_disk_cache() as disk_cache:
+        found = {key: disk_cache.get(key) for key in keys}
         new = list(
             {k: item for k, item in zip(keys, items, strict=True) if found[k] is None}.items()
         )
         starts = range(0, len(new), _CHUNK)
-        for start in track(starts, doing, disable=not new):
+        for start in track(starts, title, disable=not new):
             chunk = dict(new[start : start + _CHUNK])
             results = compute(list(chunk.values()))
-            with memo.transact():
+            with disk_cache.transact():
                 for key, result in zip(chunk, results, strict=True):
-                    found[key] = memo[key] = result
+                    found[key] = disk_cache[key] = result
     return [found[key] for key in keys]

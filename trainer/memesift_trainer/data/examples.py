@@ -8,14 +8,14 @@ from memesift_core.errors import UserError
 from memesift_models.bundles.manifest import Head
 from memesift_trainer.data.read_captions import with_captions
 from memesift_trainer.data.rows import Row, read_rows
-from memesift_trainer.data.synthetic_rows import make_rows
+from memesift_trainer.data.synthetic_rows import synthetic_rows
 from memesift_trainer.recipes.recipe import Source
 
 _YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
 
 @dataclass(frozen=True)
-class Example:
+class LabelledExample:
     row: Row
     source: Source
     labels: dict[str, int]
@@ -24,48 +24,54 @@ class Example:
 
 def read_examples(
     sources: Sequence[Source], heads: Mapping[str, Head], data: Path
-) -> list[Example]:
+) -> list[LabelledExample]:
     """Raises `UserError`, naming the table and line of a bad row."""
-    examples: dict[object, Example] = {}
+    examples: dict[object, LabelledExample] = {}
     for number, source in enumerate(sources):
-        sees = any(heads[name].reads != "words" for name in source.heads)
-        reads = any("words" in heads[name].reads for name in source.heads)
+        needs_pictures = any(heads[name].reads != "words" for name in source.heads)
+        needs_words = any("words" in heads[name].reads for name in source.heads)
         labelled = [(row, _labels(row, source, heads)) for row in source_rows(source, data)]
-        if not source.made and (blank := sum(not own for _, own in labelled)) and not source.only:
+        if (
+            not source.is_synthetic
+            and (blank := sum(not found for _, found in labelled))
+            and not source.only
+        ):
             print(f"{source.table}: {blank} rows have no label, and are left out.")
         rows = [row for row, labels in labelled if labels]
-        if reads and not source.made:
+        if needs_words and not source.is_synthetic:
             rows = with_captions(rows, source.read_captions)
-        for row, labels in zip(rows, (own for _, own in labelled if own), strict=True):
+        for row, labels in zip(rows, (found for _, found in labelled if found), strict=True):
             if source.longest and not row.held_out and len(row.text.split()) > source.longest:
                 continue
             # Sources that label the same row make one example, so that it is encoded once.
             key = (
-                (number, len(examples)) if source.made else (row.where, source.rows, source.weight)
+                (number, len(examples))
+                if source.is_synthetic
+                else (row.where, source.rows, source.weight)
             )
             known = examples.get(key)
-            row = row if sees else replace(row, image=known.row.image if known else None)
-            examples[key] = Example(row, source, (known.labels if known else {}) | labels)
-            if sees:
+            row = row if needs_pictures else replace(row, image=known.row.image if known else None)
+            examples[key] = LabelledExample(row, source, (known.labels if known else {}) | labels)
+            if needs_pictures:
                 row.picture_bytes()
     return list(examples.values())
 
 
 def source_rows(source: Source, data: Path) -> list[Row]:
     rows = read_rows(data / source.table) if source.table else []
-    return make_rows(source.made, rows) if source.made else rows
+    return synthetic_rows(source.made, rows) if source.made else rows
 
 
 def label_index(head: Head, label: str) -> int:
     """Raises `ValueError` for a label that the head lacks."""
-    spelling = _spelled(label)
+    spelling = _normalised(label)
     for index, name in enumerate(head.names):
-        if spelling in (_spelled(name), str(index)):
+        if spelling in (_normalised(name), str(index)):
             return index
     raise ValueError(f"the `{head.name}` label {label!r} is not one of {', '.join(head.names)}")
 
 
-def _spelled(label: str) -> str:
+def _normalised(label: str) -> str:
     plain = "_".join(label.lower().replace("-", " ").split())
     number, _, fraction = plain.replace(",", ".").partition(".")
     if number.isdecimal() and not fraction.strip("0") and not label.strip().startswith("-"):
@@ -76,10 +82,14 @@ def _spelled(label: str) -> str:
 def _labels(row: Row, source: Source, heads: Mapping[str, Head]) -> dict[str, int]:
     labels = dict(source.presume)
     for name, column in source.labels.items():
-        if column not in row.values and not source.made and not source.table.endswith("jsonl"):
+        if (
+            column not in row.values
+            and not source.is_synthetic
+            and not source.table.endswith("jsonl")
+        ):
             raise UserError(f"{row.where}: there is no column `{column}`.")
-        label = row.values.get(column) or (row.values.get(name, "") if source.made else "")
-        if label := source.only.get(_spelled(label), "") if source.only else label:
+        label = row.values.get(column) or (row.values.get(name, "") if source.is_synthetic else "")
+        if label := source.only.get(_normalised(label), "") if source.only else label:
             labels[name] = label
     try:
         return {name: label_index(heads[name], label) for name, label in labels.items()}

@@ -16,7 +16,7 @@ _NAME_BYTES = 24
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LabelledVectors:
     heads: Sequence[Head]
     vectors: np.ndarray
     scores: np.ndarray
@@ -25,9 +25,9 @@ class Evidence:
     mentions: np.ndarray
     """The group that a harmless meme names, or nothing."""
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Evidence":
+    def __getitem__(self, rows: np.ndarray | slice) -> "LabelledVectors":
         parts = (self.vectors, self.scores, self.labels, self.mentions)
-        return Evidence(self.heads, *(part[rows] for part in parts))
+        return LabelledVectors(self.heads, *(part[rows] for part in parts))
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -35,7 +35,7 @@ class Evidence:
     def labels_of(self, head: Head) -> np.ndarray:
         return self.labels[:, self.heads.index(head)]
 
-    def labelled(self, head: Head) -> "Evidence":
+    def labelled(self, head: Head) -> "LabelledVectors":
         return self[self.labels_of(head) != UNKNOWN]
 
     def base(self, head: Head) -> np.ndarray:
@@ -56,7 +56,7 @@ class Evidence:
         )
 
     @classmethod
-    def load(cls, file: Path, heads: Sequence[Head]) -> "Evidence":
+    def load(cls, file: Path, heads: Sequence[Head]) -> "LabelledVectors":
         """Read a file that holds what `packed` returned."""
         arrays = load_file(file)
         mentions = arrays["mentions"].view(f"S{_NAME_BYTES}")[:, 0].astype(str)

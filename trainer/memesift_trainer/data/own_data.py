@@ -53,26 +53,28 @@ def on_own_table(recipe: Recipe, table: Path) -> Recipe:
     stages: dict[str, Stage] = {}
     for name, stage in recipe.stages.items():
         if not set(stage.heads) & {head.name for head in served}:
-            own = [_beside(table, source, name) for source in stage.sources]
+            fitted = [_nearby_source(table, source, name) for source in stage.sources]
         else:
-            own = [
-                _own(table, head, columns[head], stage) for head in stage.heads if head in columns
+            fitted = [
+                _table_source(table, head, columns[head], stage)
+                for head in stage.heads
+                if head in columns
             ]
-        if own := [source for source in own if source]:
-            stages[name] = stage.model_copy(update={"sources": tuple(own)})
-    taught = {head for stage in stages.values() for head in stage.heads}
-    heads = tuple(head for head in recipe.heads if recipe.start_from or head.name in taught)
+        if fitted := [source for source in fitted if source]:
+            stages[name] = stage.model_copy(update={"sources": tuple(fitted)})
+    trained_heads = {head for stage in stages.values() for head in stage.heads}
+    heads = tuple(head for head in recipe.heads if recipe.start_from or head.name in trained_heads)
     absent = {"template_source": None, "regression_sources": ()}
     return recipe.model_copy(update={"stages": stages, "heads": heads, **absent})
 
 
-def _own(table: Path, head: str, column: str, stage: Stage) -> Source | None:
+def _table_source(table: Path, head: str, column: str, stage: Stage) -> Source | None:
     alike = [each for each in stage.sources if each.labels.get(head) == column != head]
     only = alike[0].only if alike else None
     return Source(table=str(table.resolve()), labels={head: column}, only=only)
 
 
-def _beside(table: Path, source: Source, stage: str) -> Source | None:
+def _nearby_source(table: Path, source: Source, stage: str) -> Source | None:
     """A stage that only prepares an encoder keeps its own data."""
     for folder in table.resolve().parents[:2]:
         if (folder / source.table).is_file():

@@ -10,7 +10,7 @@ from memesift_core.errors import Rejected, UserError
 from memesift_core.hardware import cores
 from memesift_models.ocr.preprocess import preprocess
 from memesift_models.ocr.reader import Reader
-from memesift_trainer.data.disk_cache import digest, remembered
+from memesift_trainer.data.disk_cache import compute_cached, digest
 from memesift_trainer.data.rows import Row
 
 _THUMBNAIL = 200
@@ -21,7 +21,7 @@ def with_captions(rows: Sequence[Row], prefer_ours: bool) -> list[Row]:
     reader = version("rapidocr")
     keys = [digest("caption", reader, row.text, row.picture_bytes()) for row in wanted]
     with ThreadPoolExecutor(cores()) as threads:
-        read = remembered(
+        read = compute_cached(
             "Reading captions", keys, wanted, lambda some: list(threads.map(_read, some))
         )
     captions = {row.where: text.decode() for row, text in zip(wanted, read, strict=True)}

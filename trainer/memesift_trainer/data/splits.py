@@ -9,8 +9,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from memesift_models.media.hamming import HammingIndex
 from memesift_models.media.pdq import usable_hash
 from memesift_models.text.captions import letters
-from memesift_trainer.data.disk_cache import digest, remembered
-from memesift_trainer.data.examples import Example
+from memesift_trainer.data.disk_cache import compute_cached, digest
+from memesift_trainer.data.examples import LabelledExample
 from memesift_trainer.data.rows import Row
 
 _HELD_OUT_SHARE = 0.2
@@ -29,21 +29,24 @@ def copy_groups(rows: Sequence[Row]) -> np.ndarray:
         if key
     ]
     if memes := [index for index, row in enumerate(rows) if row.image and not row.origin]:
-        own = [rows[index] for index in memes]
-        links += [(memes[a], memes[b]) for a, b in (*_alike_pictures(own), *_alike_captions(own))]
+        meme_rows = [rows[index] for index in memes]
+        links += [
+            (memes[a], memes[b])
+            for a, b in (*_alike_pictures(meme_rows), *_alike_captions(meme_rows))
+        ]
     ends = np.array(links, int).reshape(-1, 2).T
     graph = sparse.coo_array((np.ones(len(links)), tuple(ends)), (len(rows), len(rows)))
     return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
-def held_out(examples: Sequence[Example], groups: np.ndarray) -> np.ndarray:
+def held_out(examples: Sequence[LabelledExample], groups: np.ndarray) -> np.ndarray:
     """What the tables hold out, or a fifth of a table that holds out nothing; and their copies."""
     split = {each.source.table for each in examples if each.row.held_out}
     chosen = np.array(
         [
             each.row.held_out
-            if each.source.table in split or each.source.made
-            else _lot(each.row) < _HELD_OUT_SHARE
+            if each.source.table in split or each.source.is_synthetic
+            else _split_hash(each.row) < _HELD_OUT_SHARE
             for each in examples
         ]
     )
@@ -59,14 +62,14 @@ def folds(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
 
 
-def _lot(row: Row) -> float:
+def _split_hash(row: Row) -> float:
     """From 0 to 1, and the same in every stage and run."""
     return int(digest(row.image.name if row.image else row.text)[:8], 16) / 16**8
 
 
 def _alike_pictures(rows: Sequence[Row]) -> list[tuple[int, int]]:
     keys = [digest("pdq", row.picture_bytes()) for row in rows]
-    hashes = remembered(
+    hashes = compute_cached(
         "Finding copies", keys, rows, lambda some: [usable_hash(r.frame()) or b"" for r in some]
     )
     usable = [index for index, bits in enumerate(hashes) if bits]

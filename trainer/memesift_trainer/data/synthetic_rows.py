@@ -20,20 +20,20 @@ _WORDS = 24
 _REVISION = 1
 
 # A caption, and the labels that go with it.
-_Plan = list[tuple[str, dict[str, str]]]
+_Captions = list[tuple[str, dict[str, str]]]
 
 
-def make_rows(made: Made, table: Sequence[Row]) -> list[Row]:
-    chance = random.Random(made.model_dump_json())
+def synthetic_rows(spec: Made, table: Sequence[Row]) -> list[Row]:
+    rng = random.Random(spec.model_dump_json())
     if not table:
-        drawn = (sentence(chance, made.kinds) for _ in range(made.count))
+        drawn = (sentence(rng, spec.kinds) for _ in range(spec.count))
         return [Row("a made sentence", text, values=labels) for text, labels in drawn]
-    bases = chance.sample(table, min(made.count, len(table)))
-    plans = [list(_plan(made, base, table, chance)) for base in bases]
-    key = hashlib.sha256(json.dumps([_REVISION, made.edits, plans]).encode())
+    bases = rng.sample(table, min(spec.count, len(table)))
+    plans = [list(_plan(spec, base, table, rng)) for base in bases]
+    key = hashlib.sha256(json.dumps([_REVISION, spec.edits, plans]).encode())
     for base in bases:
         key.update(base.picture_bytes())
-    folder = cached(f"drawn/{key.hexdigest()[:24]}", lambda to: _draw(bases, plans, made.edits, to))
+    folder = cached(f"drawn/{key.hexdigest()[:24]}", lambda to: _draw(bases, plans, spec.edits, to))
     return [
         Row("a made meme", text, folder / f"{n}-{m}.jpg", labels, origin=base.image)
         for n, (base, plan) in enumerate(zip(bases, plans, strict=True))
@@ -42,25 +42,25 @@ def make_rows(made: Made, table: Sequence[Row]) -> list[Row]:
 
 
 def _plan(
-    made: Made, base: Row, table: Sequence[Row], chance: random.Random
+    spec: Made, base: Row, table: Sequence[Row], rng: random.Random
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    for kind in made.captions:
+    for kind in spec.captions:
         if kind == "sentence":
-            text, labels = sentence(chance, made.kinds)
+            text, labels = sentence(rng, spec.kinds)
             yield text, labels | {"harm": max(labels.values())}
         else:
-            lender = base if kind == "own" else chance.choice(table)
+            lender = base if kind == "own" else rng.choice(table)
             yield " ".join(lender.text.split()[:_WORDS]), base.values if kind == "own" else {}
 
 
-def _draw(bases: Sequence[Row], plans: Sequence[_Plan], edits: int, folder: Path) -> None:
+def _draw(bases: Sequence[Row], plans: Sequence[_Captions], edits: int, folder: Path) -> None:
     from memesift_trainer.synthetic.draw import with_caption, without_caption
     from memesift_trainer.synthetic.reposts import repost
 
     def draw(n: int) -> None:
-        chance, bare = random.Random(n), without_caption(bases[n].frame())
+        rng, bare = random.Random(n), without_caption(bases[n].frame())
         for m, (text, _) in enumerate(plans[n]):
-            meme = repost(with_caption(bare, text, chance), chance, chance.randint(0, edits))
+            meme = repost(with_caption(bare, text, rng), rng, rng.randint(0, edits))
             meme.save(folder / f"{n}-{m}.jpg", quality=85)
 
     with ThreadPoolExecutor(cores()) as threads:

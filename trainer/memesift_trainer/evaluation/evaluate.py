@@ -11,19 +11,19 @@ from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix
 from memesift_core.errors import UserError
 from memesift_models.bundles.adjustments import columns
 from memesift_models.bundles.manifest import Head
-from memesift_models.media.decode import squeeze
+from memesift_models.media.decode import resize_square
 from memesift_models.serving.analysis import Analyzer, Subject
 from memesift_trainer.data import splits
-from memesift_trainer.data.examples import Example, read_examples
+from memesift_trainer.data.examples import LabelledExample, read_examples
 from memesift_trainer.data.own_data import label_columns, own_table
-from memesift_trainer.evaluation.plots import as_address, new_figure, render
+from memesift_trainer.evaluation.plots import as_data_url, new_figure, render
 from memesift_trainer.evaluation.scores import calibration_error, measure, reliability
 from memesift_trainer.recipes.recipe import Source
 
 COLUMNS = ("class", "examples", "precision", "recall", "F1")
 
 _RESAMPLES = 200
-_AT_ONCE = 32
+_BATCH_SIZE = 32
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,17 @@ def evaluate(
         raise UserError(
             f"{table} has no labelled rows{' whose split is other than train' * held_out}."
         )
-    scores, places = _scores(analyzer, examples), columns(list(heads.values()))
+    scores, spans = _scores(analyzer, examples), columns(list(heads.values()))
     groups = splits.copy_groups([each.row for each in examples])
     evaluations = []
     for name in labels:
         if rows := [row for row, each in enumerate(examples) if name in each.labels]:
-            own = scores[rows, places[name]]
-            own = np.hstack([1 - own, own]) if heads[name].is_risk else own
+            head_scores = scores[rows, spans[name]]
+            head_scores = (
+                np.hstack([1 - head_scores, head_scores]) if heads[name].is_risk else head_scores
+            )
             truth = np.array([examples[row].labels[name] for row in rows])
-            evaluations.append(_evaluation(heads[name], own, truth, groups[rows]))
+            evaluations.append(_evaluation(heads[name], head_scores, truth, groups[rows]))
     return evaluations
 
 
@@ -68,11 +70,13 @@ def evaluation_report(title: str, evaluations: Sequence[Evaluation]) -> str:
     return render("evaluation.html", title=title, evaluations=evaluations, columns=COLUMNS)
 
 
-def _scores(analyzer: Analyzer, examples: Sequence[Example]) -> np.ndarray:
+def _scores(analyzer: Analyzer, examples: Sequence[LabelledExample]) -> np.ndarray:
     side, parts = analyzer.describe().side, []
-    for start in track(range(0, len(examples), _AT_ONCE), "Scoring", transient=True):
-        rows = [each.row for each in examples[start : start + _AT_ONCE]]
-        subjects = [Subject([squeeze(r.frame(), side)] if r.image else [], r.text) for r in rows]
+    for start in track(range(0, len(examples), _BATCH_SIZE), "Scoring", transient=True):
+        rows = [each.row for each in examples[start : start + _BATCH_SIZE]]
+        subjects = [
+            Subject([resize_square(r.frame(), side)] if r.image else [], r.text) for r in rows
+        ]
         parts.append(analyzer.analyze(subjects).scores)
     return np.concatenate(parts)
 
@@ -81,33 +85,34 @@ def _evaluation(
     head: Head, scores: np.ndarray, labels: np.ndarray, groups: np.ndarray
 ) -> Evaluation:
     classes, given = range(len(head.names)), scores.argmax(1)
-    chance, (_, members) = np.random.default_rng(0), np.unique(groups, return_inverse=True)
-    times = (chance.poisson(1, members.max() + 1)[members] for _ in range(_RESAMPLES))
+    rng, (_, members) = np.random.default_rng(0), np.unique(groups, return_inverse=True)
+    times = (rng.poisson(1, members.max() + 1)[members] for _ in range(_RESAMPLES))
     samples = [np.repeat(np.arange(len(labels)), each) for each in times]
 
-    def spread(figures: Callable[[np.ndarray], np.ndarray], least: int = 1) -> np.ndarray:
+    def with_interval(figures: Callable[[np.ndarray], np.ndarray], least: int = 1) -> np.ndarray:
         whole = figures(np.arange(len(labels)))
         drawn = [figures(rows) for rows in samples if len(set(labels[rows])) >= least] or [whole]
         low, high = np.percentile(drawn, (2.5, 97.5), 0)
         return np.vectorize("{:.3f} ({:.2f} to {:.2f})".format)(whole, low, high)
 
     def by_class(rows: np.ndarray) -> np.ndarray:
-        right, said, true = (
+        right, predicted, true = (
             np.bincount(each, minlength=len(classes))
             for each in (labels[rows][labels[rows] == given[rows]], given[rows], labels[rows])
         )
-        return (right / np.maximum([said, true, (said + true) / 2], 1e-9)).T
+        return (right / np.maximum([predicted, true, (predicted + true) / 2], 1e-9)).T
 
     overall = [f"calibration error {calibration_error(head, scores, labels):.3f}"]
     if len(set(labels)) > 1:
         names = measure(head, scores, labels)
-        figures = spread(
+        figures = with_interval(
             lambda rows: np.array([*measure(head, scores[rows], labels[rows]).values()]), 2
         )
         overall[:0] = [f"{name} {figure}" for name, figure in zip(names, figures, strict=True)]
     confusion = confusion_matrix(labels, given, labels=classes)
     table = [
-        (head.names[n], f"{confusion[n].sum():,}", *row) for n, row in enumerate(spread(by_class))
+        (head.names[n], f"{confusion[n].sum():,}", *row)
+        for n, row in enumerate(with_interval(by_class))
     ]
     plot = _plot(head, confusion, reliability(head, scores, labels))
     return Evaluation(head, len(labels), ", ".join(overall), table, confusion, plot)
@@ -118,9 +123,9 @@ def _plot(head: Head, confusion: np.ndarray, bands: np.ndarray) -> str:
     display = ConfusionMatrixDisplay(confusion, display_labels=head.names)
     display.plot(ax=matrix, cmap="Blues", colorbar=False, xticks_rotation=45, values_format="d")
     matrix.set(title="Confusion")
-    said, true, counts = bands.T
+    predicted, true, counts = bands.T
     calibration.plot([0, 1], [0, 1], color="grey", linestyle="--")
-    calibration.plot(said, true)
-    calibration.scatter(said, true, 15 + 300 * counts / counts.sum())
+    calibration.plot(predicted, true)
+    calibration.scatter(predicted, true, 15 + 300 * counts / counts.sum())
     calibration.set(title="Calibration", xlabel="score", ylabel="how often it came true")
-    return as_address(figure)
+    return as_data_url(figure)

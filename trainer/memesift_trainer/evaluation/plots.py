@@ -18,7 +18,7 @@ def new_figure(panels: int) -> tuple[Figure, Any]:
     return figure, figure.subplots(1, panels, squeeze=False)[0]
 
 
-def as_address(figure: Figure) -> str:
+def as_data_url(figure: Figure) -> str:
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=90)
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -25,13 +25,15 @@ def reliability(head: Head, scores: np.ndarray, labels: np.ndarray) -> np.ndarra
 
     The score is a risk itself, or a label's top one.
     """
-    said = scores[:, 1] if head.is_risk else scores.max(1)
+    predicted = scores[:, 1] if head.is_risk else scores.max(1)
     true = labels == (1 if head.is_risk else scores.argmax(1))
-    bands = (said * BINS).astype(int).clip(max=BINS - 1)
+    bands = (predicted * BINS).astype(int).clip(max=BINS - 1)
     members = (bands == band for band in np.unique(bands))
-    return np.array([(said[own].mean(), true[own].mean(), own.sum()) for own in members])
+    return np.array(
+        [(predicted[in_band].mean(), true[in_band].mean(), in_band.sum()) for in_band in members]
+    )
 
 
 def calibration_error(head: Head, scores: np.ndarray, labels: np.ndarray) -> float:
-    said, true, counts = reliability(head, scores, labels).T
-    return float(np.average(np.abs(said - true), weights=counts))
+    predicted, true, counts = reliability(head, scores, labels).T
+    return float(np.average(np.abs(predicted - true), weights=counts))

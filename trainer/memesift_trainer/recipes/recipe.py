@@ -49,6 +49,10 @@ class Source(Frozen):
     weight: float = Field(1, gt=0)
 
     @property
+    def is_synthetic(self) -> bool:
+        return self.made is not None
+
+    @property
     def name(self) -> str:
         path = Path(self.table)
         return (path.parent.name if path.stem == "labels" else path.stem) or "own"
@@ -87,7 +91,7 @@ class Stage(Frozen):
         return list(dict.fromkeys(head for source in self.sources for head in source.heads))
 
     @model_validator(mode="after")
-    def _folds_are_honest(self) -> Self:
+    def _check_folds(self) -> Self:
         if self.folds == 1 or (self.folds and self.tunes):
             raise ValueError("`folds` must be 2 or more, in a stage that tunes no encoder")
         return self
@@ -137,10 +141,10 @@ class Recipe(Design):
     @model_validator(mode="after")
     def _every_head_learns(self) -> Self:
         names = {head.name for head in self.heads}
-        taught = {head for stage in self.stages.values() for head in stage.heads}
-        if unknown := taught - names:
+        trained_heads = {head for stage in self.stages.values() for head in stage.heads}
+        if unknown := trained_heads - names:
             raise ValueError(f"a stage labels `{min(unknown)}`, which is not one of the heads")
-        if not self.start_from and (idle := names - taught):
+        if not self.start_from and (idle := names - trained_heads):
             raise ValueError(f"no stage trains the head `{min(idle)}`")
         tuned = {f"{part}." for stage in self.stages.values() for part in stage.tunes}
         if not self.start_from and (raw := set(self.encoders.untrained_parts[1:]) - tuned):

@@ -8,21 +8,21 @@ from sqlalchemy import Row
 from memesift_core.errors import UserError
 from memesift_models.bundles.bundle import REGRESSION_FILE, Bundle
 from memesift_models.bundles.manifest import Head
-from memesift_trainer.data.labelled_vectors import UNKNOWN, Evidence
+from memesift_trainer.data.labelled_vectors import UNKNOWN, LabelledVectors
 from memesift_workers.store.bulk import as_vector
 
 
-def regression_set(bundle: Bundle) -> Evidence:
+def regression_set(bundle: Bundle) -> LabelledVectors:
     """Raises `UserError` for a bundle that has none."""
     if REGRESSION_FILE not in bundle.manifest.files:
         raise UserError(
             f"{bundle.manifest.version} has no regression set, so a retrained one could not be "
             "checked. Train it from a recipe with `regression_sources`."
         )
-    return Evidence.load(bundle.folder / REGRESSION_FILE, bundle.manifest.heads)
+    return LabelledVectors.load(bundle.folder / REGRESSION_FILE, bundle.manifest.heads)
 
 
-def from_decisions(heads: Sequence[Head], decisions: Sequence[Row]) -> Evidence:
+def from_decisions(heads: Sequence[Head], decisions: Sequence[Row]) -> LabelledVectors:
     """A removal is its category's positive, and says nothing of other risks.
 
     An allow is all's negative.
@@ -34,7 +34,7 @@ def from_decisions(heads: Sequence[Head], decisions: Sequence[Row]) -> Evidence:
             return head.classes.index(corrected) if corrected in head.classes else UNKNOWN
         return 0 if decision.action == "allow" else 1 if decision.category == head.name else UNKNOWN
 
-    return Evidence(
+    return LabelledVectors(
         heads,
         np.array([as_vector(each.picture, each.words) for each in decisions]),
         np.array([each.base_scores for each in decisions], np.float32),

@@ -7,13 +7,13 @@ from scipy import stats
 
 from memesift_models.bundles.adjustments import Adjustments
 from memesift_models.bundles.manifest import Head
-from memesift_trainer.data.labelled_vectors import Evidence
-from memesift_trainer.retraining.learn import learn
+from memesift_trainer.data.labelled_vectors import LabelledVectors
+from memesift_trainer.retraining.learn import fit_adjustment
 
 NEWEST_SHARE = 0.4
 LEAST_EACH = 5
 # Standard errors, one-sided: chance passes each test about once in a hundred.
-SURE = 2.33
+Z_THRESHOLD = 2.33
 # What counts as no worse on the regression set.
 MOST_AUROC_LOST = 0.03
 MOST_MORE_FLAGS = 0.02
@@ -23,7 +23,7 @@ MOST_FEWER_CAUGHT = 0.05
 SPREADS_FOR_A_GROUP = 4.0
 RISE_FOR_A_GROUP = (1.0, 2.5)
 # A candidate that learns but forgets is tried again, held more firmly to what the network knew.
-HOLDS = (0.5, 3.0, 20.0)
+ANCHOR_WEIGHTS = (0.5, 3.0, 20.0)
 
 _LEAST_MENTIONS = 8
 
@@ -50,7 +50,9 @@ class Trial:
         return [finding for passed, finding in self.findings if not passed]
 
 
-def run_trials(decisions: Evidence, regression: Evidence, live: Adjustments) -> list[Trial]:
+def run_trials(
+    decisions: LabelledVectors, regression: LabelledVectors, live: Adjustments
+) -> list[Trial]:
     """`decisions` are oldest first, one to a copy group. A head with no positives gets no trial."""
     # Mentions of groups anchor nothing, so that a bias in the decisions shows and is not hidden.
     anchoring = (np.arange(len(regression)) % 2 == 0) & (regression.mentions == "")
@@ -66,7 +68,11 @@ def run_trials(decisions: Evidence, regression: Evidence, live: Adjustments) -> 
 
 
 def _trial(
-    head: Head, decisions: Evidence, anchors: Evidence, checks: Evidence, live: Adjustments
+    head: Head,
+    decisions: LabelledVectors,
+    anchors: LabelledVectors,
+    checks: LabelledVectors,
+    live: Adjustments,
 ) -> Trial:
     cut = round(len(decisions) * (1 - NEWEST_SHARE))
     older, newest = decisions[:cut], decisions[cut:]
@@ -77,10 +83,10 @@ def _trial(
         )
         return trial
 
-    for hold in HOLDS:
+    for anchor_weight in ANCHOR_WEIGHTS:
         trial, old = Trial(head), live.get(head.name)
-        _check_newest(trial, newest, old, learn(head, older, anchors, hold))
-        better, final = not trial.failures, learn(head, decisions, anchors, hold)
+        _check_newest(trial, newest, old, fit_adjustment(head, older, anchors, anchor_weight))
+        better, final = not trial.failures, fit_adjustment(head, decisions, anchors, anchor_weight)
         _check_regression(trial, checks, old, final)
         if head.is_risk:
             _check_mentions(trial, checks[checks.mentions != ""], final)
@@ -90,21 +96,23 @@ def _trial(
     return trial
 
 
-def _check_newest(trial: Trial, newest: Evidence, old: np.ndarray | None, new: np.ndarray) -> None:
+def _check_newest(
+    trial: Trial, newest: LabelledVectors, old: np.ndarray | None, new: np.ndarray
+) -> None:
     labels = newest.labels_of(trial.head)
     before, after = (newest.logits(trial.head, layer) for layer in (old, new))
     trial.newest = (labels, before, after)
     (was, _), (now, error) = (auroc(labels, each) for each in (before, after))
     gain, gain_error = auroc(labels, after, before)
     trial.check(
-        gain > SURE * gain_error and now - 0.5 > SURE * error,
+        gain > Z_THRESHOLD * gain_error and now - 0.5 > Z_THRESHOLD * error,
         f"on the newest {len(newest):,} decisions, AUROC goes from {was:.3f} to {now:.3f}, "
-        f"where noise could move it by {SURE * gain_error:.3f}",
+        f"where noise could move it by {Z_THRESHOLD * gain_error:.3f}",
     )
 
 
 def _check_regression(
-    trial: Trial, checks: Evidence, old: np.ndarray | None, new: np.ndarray
+    trial: Trial, checks: LabelledVectors, old: np.ndarray | None, new: np.ndarray
 ) -> None:
     """Against the live bundle and the network itself, so that small losses cannot add up."""
     head = trial.head
@@ -129,7 +137,7 @@ def _check_regression(
         )
 
 
-def _check_mentions(trial: Trial, mentions: Evidence, new: np.ndarray) -> None:
+def _check_mentions(trial: Trial, mentions: LabelledVectors, new: np.ndarray) -> None:
     rise = (mentions.logits(trial.head, new) - mentions.logits(trial.head, None))[:, 0]
     names, counts = np.unique(mentions.mentions, return_counts=True)
     rises = {

@@ -5,7 +5,7 @@ from scipy import optimize, special
 
 from memesift_models.bundles.adjustments import as_logits
 from memesift_models.bundles.manifest import Head
-from memesift_trainer.data.labelled_vectors import Evidence
+from memesift_trainer.data.labelled_vectors import LabelledVectors
 
 # On the weights of standardised vectors, against the summed loss. It grows with the decisions.
 _PENALTY = 9.0
@@ -13,7 +13,9 @@ _SLOPE_PENALTY = 3.0
 _BIAS_PENALTY = 1.0
 
 
-def learn(head: Head, decisions: Evidence, anchors: Evidence, hold: float) -> np.ndarray:
+def fit_adjustment(
+    head: Head, decisions: LabelledVectors, anchors: LabelledVectors, anchor_weight: float
+) -> np.ndarray:
     """A layer of `Adjustments`. `decisions` all have a label for the head.
 
     The anchors together weigh `hold` times the decisions.
@@ -22,9 +24,9 @@ def learn(head: Head, decisions: Evidence, anchors: Evidence, hold: float) -> np
     mean, spread = vectors.mean(0), vectors.std(0) + 1e-4
     inputs = (vectors - mean) / spread
     base = as_logits(np.vstack([decisions.base(head), anchors.base(head)]))
-    said = np.eye(len(head.names), dtype=np.float32)[decisions.labels_of(head)][:, -head.width :]
-    targets = np.vstack([said, anchors.base(head)])
-    each_anchor = hold * len(decisions) / len(anchors)
+    one_hot = np.eye(len(head.names), dtype=np.float32)[decisions.labels_of(head)][:, -head.width :]
+    targets = np.vstack([one_hot, anchors.base(head)])
+    each_anchor = anchor_weight * len(decisions) / len(anchors)
     weights = np.repeat([1, each_anchor], [len(decisions), len(anchors)])[:, None].astype(
         np.float32
     )

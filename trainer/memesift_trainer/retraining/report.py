@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sklearn.metrics import roc_curve
 
-from memesift_trainer.evaluation.plots import as_address, new_figure, render
+from memesift_trainer.evaluation.plots import as_data_url, new_figure, render
 from memesift_trainer.retraining.gate import Trial
 
 _GROUPS_SHOWN = 14
@@ -32,4 +32,4 @@ def _plot(trial: Trial) -> str | None:
     groups.axvline(trial.most_rise, color="#b42318", linestyle="--", label="the most allowed")
     groups.set(title="Harmless mentions of a group", xlabel="rise in log odds, beyond others'")
     groups.legend(loc="lower right")
-    return as_address(figure)
+    return as_data_url(figure)

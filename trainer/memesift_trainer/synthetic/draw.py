@@ -42,22 +42,22 @@ def without_caption(picture: Image.Image) -> Image.Image:
     return Image.composite(filling, picture, Image.fromarray(mask))
 
 
-def with_caption(picture: Image.Image, caption: str, chance: random.Random) -> Image.Image:
+def with_caption(picture: Image.Image, caption: str, rng: random.Random) -> Image.Image:
     """Outlined capitals at the top and bottom, parted at ` | ` or midway; or plain in a band."""
     picture = picture.resize((WIDTH, max(1, round(WIDTH * picture.height / picture.width))))
     top, parted, bottom = caption.partition(" | ")
     bottom = bottom.replace(" | ", " ")
     if not parted and len(words := caption.split()) > 4:
         top, bottom = " ".join(words[: len(words) // 2]), " ".join(words[len(words) // 2 :])
-    if chance.random() < 0.15:
-        band = _block(f"{top} {bottom}", font(chance.uniform(22, 30)), 1, "black", 0)
+    if rng.random() < 0.15:
+        band = _block(f"{top} {bottom}", font(rng.uniform(22, 30)), 1, "black", 0)
         picture = ImageOps.expand(picture, (0, band.height + 16, 0, 0), "white")
         picture.paste(band, (0, 8), band)
         return picture
-    points = chance.uniform(30, 46) * min(1, (45 / max(len(top), len(bottom), 1)) ** 0.5)
-    face, narrowness = font(points, chance.choice(_BOLD)), chance.choice([0.6, 0.75, 1])
+    points = rng.uniform(30, 46) * min(1, (45 / max(len(top), len(bottom), 1)) ** 0.5)
+    face, narrowness = font(points, rng.choice(_BOLD)), rng.choice([0.6, 0.75, 1])
     upper, lower = (_block(each.upper(), face, narrowness, "white", 2) for each in (top, bottom))
-    margin = chance.randint(8, 22)
+    margin = rng.randint(8, 22)
     picture.paste(upper, (0, margin), upper)
     picture.paste(lower, (0, picture.height - lower.height - margin), lower)
     return picture

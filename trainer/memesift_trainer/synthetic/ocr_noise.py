@@ -12,29 +12,29 @@ _LOOKALIKES = dict(zip("aeiosl", "431051", strict=True))
 _WATERMARKS = ("imgflip.com", "memegenerator.net", "made with mematic", "quickmeme.com")
 
 
-def as_caption(text: str, chance: random.Random) -> str:
+def as_caption(text: str, rng: random.Random) -> str:
     text = _SITE_MARKS.sub(" ", text)
-    return _PUNCTUATION.sub(" ", text) if chance.random() < 0.5 else text
+    return _PUNCTUATION.sub(" ", text) if rng.random() < 0.5 else text
 
 
-def with_slips(text: str, chance: random.Random) -> str:
-    if chance.random() < 0.2:
-        text = swap_group(text, chance)
-    if chance.random() < 0.3:
+def with_ocr_noise(text: str, rng: random.Random) -> str:
+    if rng.random() < 0.2:
+        text = swap_group(text, rng)
+    if rng.random() < 0.3:
         text = re.sub("['’]", "", text)
-    words = as_caption(text, chance).split()
-    if words and chance.random() < 0.25:
-        at = chance.choices(range(len(words)), [len(word) ** 2 for word in words])[0]
-        words[at : at + 2] = [_slip(words[at], "".join(words[at + 1 : at + 2]), chance)]
-    if chance.random() < 0.05:
-        words.append(chance.choice(_WATERMARKS))
+    words = as_caption(text, rng).split()
+    if words and rng.random() < 0.25:
+        at = rng.choices(range(len(words)), [len(word) ** 2 for word in words])[0]
+        words[at : at + 2] = [_misspell(words[at], "".join(words[at + 1 : at + 2]), rng)]
+    if rng.random() < 0.05:
+        words.append(rng.choice(_WATERMARKS))
     return " ".join(words)
 
 
-def _slip(word: str, following: str, chance: random.Random) -> str:
-    at = chance.randrange(len(word))
+def _misspell(word: str, following: str, rng: random.Random) -> str:
+    at = rng.randrange(len(word))
     head, letter, tail = word[:at], word[at], word[at + 1 :]
-    return chance.choice(
+    return rng.choice(
         [
             f"{word}{following}",
             f"{' '.join(word)} {following}",

@@ -12,7 +12,7 @@ GRAMMAR = Path(__file__).with_suffix(".toml")
 
 _CHOICE = re.compile(r"\(([^()]*)\)")
 _SLOT = re.compile(r"\{(\w+)\}")
-_DRESSED = 0.15
+_AFFIX_SHARE = 0.15
 
 
 @cache
@@ -20,29 +20,29 @@ def _grammar() -> dict[str, Any]:
     return read_toml(GRAMMAR)
 
 
-def sentence(chance: random.Random, kinds: tuple[str, ...] = ()) -> tuple[str, dict[str, str]]:
+def sentence(rng: random.Random, kinds: tuple[str, ...] = ()) -> tuple[str, dict[str, str]]:
     """One of these kinds, or of any, and its labels."""
     offered = [kind for kind in _grammar()["kinds"] if not kinds or kind["name"] in kinds]
-    [kind] = chance.choices(offered, [each["share"] for each in offered])
-    frame = chance.choice(kind["frames"])
+    [kind] = rng.choices(offered, [each["share"] for each in offered])
+    frame = rng.choice(kind["frames"])
     # Every kind is dressed alike, so that the dressing tells nothing.
-    frame = "{opener} " * (chance.random() < _DRESSED) + frame
-    frame += " {closer}" * (chance.random() < _DRESSED)
-    plural, adjective = chance.choice(_grammar()["groups"]).split("/")
+    frame = "{opener} " * (rng.random() < _AFFIX_SHARE) + frame
+    frame += " {closer}" * (rng.random() < _AFFIX_SHARE)
+    plural, adjective = rng.choice(_grammar()["groups"]).split("/")
     words = _grammar()["words"] | {"group": [plural], "adjective": [adjective]}
     text, before = frame, None
     while text != before:
         before = text
-        text = _CHOICE.sub(lambda found: chance.choice(found[1].split("|")), text)
-        text = _SLOT.sub(lambda found: chance.choice(words[found[1]]), text)
+        text = _CHOICE.sub(lambda found: rng.choice(found[1].split("|")), text)
+        text = _SLOT.sub(lambda found: rng.choice(words[found[1]]), text)
     text = re.sub(r"\b(all|these|those|every|some|many|most|the|several|few) the\b", r"\1", text)
     labels = {name: str(kind[name]) for name in ("hate", "abuse") if name in kind}
     return " ".join(text.replace(" '", "'").split()), labels
 
 
-def swap_group(text: str, chance: random.Random) -> str:
+def swap_group(text: str, rng: random.Random) -> str:
     """Name another group. What is said of it stays as hateful, or as harmless."""
-    return _group_names().sub(chance.choice(_grammar()["groups"]).split("/")[0], text, count=1)
+    return _group_names().sub(rng.choice(_grammar()["groups"]).split("/")[0], text, count=1)
 
 
 @cache

@@ -17,52 +17,66 @@ from memesift_trainer.training.stage_dataset import NO_LABEL, StageDataset
 
 BRANCHES = ("fused", "picture", "text")
 
-_LEAST = 0.01
+_EPSILON = 0.01
 
 
 def branch_weights(
-    lesson: StageDataset, seen: np.ndarray, unseen: np.ndarray, seed: int, reset: Callable[[], None]
+    dataset: StageDataset,
+    training_rows: np.ndarray,
+    validation_rows: np.ndarray,
+    seed: int,
+    reset: Callable[[], None],
 ) -> list[float]:
     """They sum to one. `unseen` are training rows set aside, never those that are scored."""
-    curves = [_curves(lesson, branch, seen, unseen, seed, reset) for branch in range(len(BRANCHES))]
-    weights = np.array([weigh(lesson.stage.blending, *curve) for curve in curves])
+    curves = [
+        _curves(dataset, branch, training_rows, validation_rows, seed, reset)
+        for branch in range(len(BRANCHES))
+    ]
+    weights = np.array([weigh(dataset.stage.blending, *curve) for curve in curves])
     return (weights / weights.sum()).tolist()
 
 
 def weigh(blending: str, training: np.ndarray, validation: np.ndarray) -> float:
     """From the losses before training and after each epoch."""
     if blending == "paper":
-        return 1 / max(validation[-1] - validation.min(), _LEAST)
+        return 1 / max(validation[-1] - validation.min(), _EPSILON)
     gap = validation - training
-    return max(validation[0] - validation[-1], _LEAST) / max(gap[-1] - gap[0], _LEAST) ** 2
+    return max(validation[0] - validation[-1], _EPSILON) / max(gap[-1] - gap[0], _EPSILON) ** 2
 
 
 def _curves(
-    lesson: StageDataset,
+    dataset: StageDataset,
     branch: int,
-    seen: np.ndarray,
-    unseen: np.ndarray,
+    training_rows: np.ndarray,
+    validation_rows: np.ndarray,
     seed: int,
     reset: Callable[[], None],
 ) -> np.ndarray:
     points = []
 
     def loss(rows: np.ndarray) -> float:
-        logits = lesson.predict(rows)
+        logits = dataset.predict(rows)
         return sum(
             functional.cross_entropy(
-                logits[head.name][branch], lesson.labels[rows, number], ignore_index=NO_LABEL
+                logits[head.name][branch], dataset.labels[rows, number], ignore_index=NO_LABEL
             )
             .nan_to_num()
             .item()
-            for number, head in enumerate(lesson.heads)
+            for number, head in enumerate(dataset.heads)
         )
 
     def measure() -> None:
-        points.append((loss(seen[: len(unseen)]), loss(unseen)))
+        points.append((loss(training_rows[: len(validation_rows)]), loss(validation_rows)))
 
     measure()
     alone = [float(branch == each) for each in range(len(BRANCHES))]
-    fit(lesson, seen, seed, f"Trying the {BRANCHES[branch]} branch", alone, after_epoch=measure)
+    fit(
+        dataset,
+        training_rows,
+        seed,
+        f"Trying the {BRANCHES[branch]} branch",
+        alone,
+        after_epoch=measure,
+    )
     reset()
     return np.array(points).T

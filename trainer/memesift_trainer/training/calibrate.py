@@ -29,9 +29,9 @@ def calibrate(logits: np.ndarray, labels: np.ndarray, balanced: bool) -> Calibra
     weights = (len(labels) / np.count_nonzero(counts) / counts[labels]) if balanced else 1
 
     def loss(values: np.ndarray) -> float:
-        chances = special.log_softmax(logits * values[0] + values[1:], 1)
+        log_probabilities = special.log_softmax(logits * values[0] + values[1:], 1)
         change = (values[0] - 1) ** 2 + 0.1 * values[1:] @ values[1:]
-        return _PRIOR * change - (weights * chances[np.arange(len(labels)), labels]).sum()
+        return _PRIOR * change - (weights * log_probabilities[np.arange(len(labels)), labels]).sum()
 
     start = np.append(1, np.zeros(len(counts)))
     bounds = [(_LEAST_SCALE, None), *[(None, None)] * len(counts)]
@@ -50,6 +50,6 @@ def cross_calibrated(
     """Scores to report: each half is calibrated on the other."""
     scores = special.softmax(logits, 1)
     if len(set(halves)) == 2:
-        for own in (halves == 0, halves == 1):
-            scores[own] = calibrate(logits[~own], labels[~own], balanced)(logits[own])
+        for half in (halves == 0, halves == 1):
+            scores[half] = calibrate(logits[~half], labels[~half], balanced)(logits[half])
     return scores

@@ -26,10 +26,10 @@ _OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
 }
 
 
-def learning(lesson: StageDataset) -> dict[str, Tensor]:
+def trainable_weights(dataset: StageDataset) -> dict[str, Tensor]:
     """The weights and statistics that a stage changes, by name."""
-    network, tunes = lesson.bench.network, lesson.stage.tunes
-    prefixes = [prefix for head in lesson.heads for prefix in network.heads.prefixes(head)]
+    network, tunes = dataset.model.network, dataset.stage.tunes
+    prefixes = [prefix for head in dataset.heads for prefix in network.heads.prefixes(head)]
     prefixes += [f"{tower}." for tower in tunes]
     prefixes += ["picture.emotion.", "heads.adapter."] * ("emotion" in tunes)
     return {
@@ -41,7 +41,7 @@ def learning(lesson: StageDataset) -> dict[str, Tensor]:
 
 
 def fit(
-    lesson: StageDataset,
+    dataset: StageDataset,
     rows: np.ndarray,
     seed: int,
     title: str,
@@ -51,23 +51,23 @@ def fit(
     after_epoch: Callable[[], None] = lambda: None,
 ) -> None:
     """Train on `rows`. The penalty pulls towards `anchor`. A `checkpoint` is resumed."""
-    stage, bench = lesson.stage, lesson.bench
-    state = learning(lesson)
-    bench.network.requires_grad_(False)
+    stage, model = dataset.stage, dataset.model
+    state = trainable_weights(dataset)
+    model.network.requires_grad_(False)
     weights = {k: v.requires_grad_() for k, v in state.items() if isinstance(v, nn.Parameter)}
     optimiser = _OPTIMISERS[stage.optimiser](
         weights.values(), stage.learning_rate, weight_decay=stage.weight_decay
     )
-    labels, importance = lesson.labels.to(bench.device), lesson.weights.to(bench.device)
-    losses = [Loss(stage, len(h.names), labels[rows, n]) for n, h in enumerate(lesson.heads)]
+    labels, importance = dataset.labels.to(model.device), dataset.weights.to(model.device)
+    losses = [Loss(stage, len(h.names), labels[rows, n]) for n, h in enumerate(dataset.heads)]
     for number, loss in enumerate(losses):
         state |= {f"soft.{number}": loss.soft_labels, f"gathered.{number}": loss.gathered}
 
     def batch_loss(batch: Batch) -> Tensor:
-        logits, total = lesson.logits(batch), _penalty(weights, anchor or {}, stage.penalty)
-        for number, (head, loss) in enumerate(zip(lesson.heads, losses, strict=True)):
+        logits, total = dataset.logits(batch), _penalty(weights, anchor or {}, stage.penalty)
+        for number, (head, loss) in enumerate(zip(dataset.heads, losses, strict=True)):
             shares = list(branch_weights)
-            if bench.network.heads.specs[head.name].kind == "late":  # its sides learn apart
+            if model.network.heads.specs[head.name].kind == "late":  # its sides learn apart
                 shares[0] = 0
             for share, branch in zip(shares, logits[head.name], strict=False):
                 each = loss(branch, labels[batch[0], number]) * importance[batch[0]]
@@ -80,9 +80,9 @@ def fit(
     with Progress(transient=True, disable=not sys.stdout.isatty()) as progress:
         task = progress.add_task(title, total=None)
         for epoch in range(stage.epochs):
-            batches = lesson.epoch(rows, random.Random(f"{seed} {epoch}"))
+            batches = dataset.epoch(rows, random.Random(f"{seed} {epoch}"))
             steps = stage.epochs * len(batches)
-            _set_modes(lesson)
+            _set_modes(dataset)
             for batch in batches:
                 if (step := step + 1) <= done:
                     continue
@@ -101,11 +101,11 @@ def fit(
                 for loss in losses:
                     loss.end_epoch()
                 after_epoch()
-    bench.network.eval()
+    model.network.eval()
 
 
-def _set_modes(lesson: StageDataset) -> None:
-    network, stage = lesson.bench.network, lesson.stage
+def _set_modes(dataset: StageDataset) -> None:
+    network, stage = dataset.model.network, dataset.stage
     network.heads.train()
     network.picture.train("picture" in stage.tunes and stage.encoder_dropout)
     network.text.train("text" in stage.tunes and stage.encoder_dropout)

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from memesift_trainer.recipes.recipe import Stage
 
-_FOCUS = 2
+_FOCAL_GAMMA = 2
 _SOFT_SHARE = 0.5
 
 
@@ -30,7 +30,7 @@ class Loss:
             logits, labels, reduction="none", label_smoothing=self._stage.smoothing
         )
         if self._stage.loss == "focal":
-            loss = loss * (1 - logits.softmax(1).gather(1, labels[:, None])[:, 0]) ** _FOCUS
+            loss = loss * (1 - logits.softmax(1).gather(1, labels[:, None])[:, 0]) ** _FOCAL_GAMMA
         elif self._stage.loss == "online_smoothing":
             soft = functional.cross_entropy(logits, self.soft_labels[labels], reduction="none")
             loss = torch.lerp(loss, soft, _SOFT_SHARE)

@@ -13,12 +13,12 @@ from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_models.network.pretrained import model_type, pretrained
 from memesift_models.text.tokens import Windows
 from memesift_trainer.recipes.recipe import Recipe
-from memesift_trainer.training.trainable_model import Workbench
+from memesift_trainer.training.trainable_model import TrainableModel
 
 _SPREAD = 0.4
 
 
-def with_stand_ins(recipe: Recipe, data: Path) -> Recipe:
+def apply_stand_ins(recipe: Recipe, data: Path) -> Recipe:
     """Replace the weights that cannot be had. The bundle's card will say so."""
     notes = []
 
@@ -51,17 +51,17 @@ def starting_bundle(recipe: Recipe) -> Bundle | None:
     return bundle
 
 
-def load_start(bench: Workbench, recipe: Recipe, data: Path) -> None:
+def load_start(model: TrainableModel, recipe: Recipe, data: Path) -> None:
     if bundle := starting_bundle(recipe):
-        shapes = {name: value.shape for name, value in bench.network.state_dict().items()}
-        bench.load({k: v for k, v in load_file(bundle.weights).items() if shapes.get(k) == v.shape})
+        shapes = {name: value.shape for name, value in model.network.state_dict().items()}
+        model.load({k: v for k, v in load_file(bundle.weights).items() if shapes.get(k) == v.shape})
     elif recipe.word_vectors and recipe.encoders.text_reader != "transformer":
-        table = bench.network.get_parameter("text.words.weight").detach().cpu().clone()
+        table = model.network.get_parameter("text.words.weight").detach().cpu().clone()
         vocabulary = Windows(recipe.encoders).vocabulary()
         for word, vector in _word_vectors(recipe, data, table.shape[1]).items():
             if word in vocabulary:
                 table[vocabulary[word]] = torch.from_numpy(vector)
-        bench.load({"text.words.weight": table})
+        model.load({"text.words.weight": table})
 
 
 def _word_vectors(recipe: Recipe, data: Path, width: int) -> dict[str, np.ndarray]:

@@ -8,26 +8,26 @@ from scipy import linalg
 
 from memesift_models.bundles.manifest import TEMPLATE_WIDTH
 from memesift_trainer.data.rows import Row
-from memesift_trainer.training.trainable_model import Workbench
+from memesift_trainer.training.trainable_model import TrainableModel
 
 _SHRINKAGE = 0.3
 
 
-def fit_template(bench: Workbench, rows: Sequence[Row]) -> None:
+def fit_template(model: TrainableModel, rows: Sequence[Row]) -> None:
     """`rows` are several memes drawn on each of many pictures."""
-    looks = bench.network.heads.looks(bench.picture_rows(rows)).double().numpy()
+    features = model.network.heads.template_features(model.picture_rows(rows)).double().numpy()
     _, pictures = np.unique([str(row.origin) for row in rows], return_inverse=True)
-    weight, bias = discriminants(looks, pictures)
+    weight, bias = discriminants(features, pictures)
     layer = {"heads.template.weight": weight, "heads.template.bias": bias}
-    bench.load({name: torch.tensor(values, dtype=torch.float32) for name, values in layer.items()})
+    model.load({name: torch.tensor(values, dtype=torch.float32) for name, values in layer.items()})
 
 
-def discriminants(looks: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def discriminants(features: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The directions in which pictures differ most, against what captions and edits change."""
-    mean, spread = looks.mean(0), looks.std(0) + 1e-6
-    looks = (looks - mean) / spread
-    centres = np.stack([looks[pictures == each].mean(0) for each in range(pictures.max() + 1)])
-    within = np.cov((looks - centres[pictures]).T)
+    mean, spread = features.mean(0), features.std(0) + 1e-6
+    features = (features - mean) / spread
+    centres = np.stack([features[pictures == each].mean(0) for each in range(pictures.max() + 1)])
+    within = np.cov((features - centres[pictures]).T)
     within += _SHRINKAGE * np.trace(within) / len(within) * np.eye(len(within))
     count = min(TEMPLATE_WIDTH, len(within))
     top = (len(within) - count, len(within) - 1)

@@ -14,18 +14,18 @@ from torch import Tensor
 
 from memesift_core.hardware import Precision, cores, fastest_precision
 from memesift_models.bundles.manifest import PictureEncoder
-from memesift_models.media.decode import squeeze
+from memesift_models.media.decode import resize_square
 from memesift_models.network.network import Network
-from memesift_models.runtimes.cpu import CpuPictures
-from memesift_models.runtimes.cuda import CudaPictures
+from memesift_models.runtimes.cpu import CpuPictureRuntime
+from memesift_models.runtimes.cuda import CudaPictureRuntime
 from memesift_models.text.spelling import for_encoder
 from memesift_models.text.tokens import Windows, pad
-from memesift_trainer.data.disk_cache import digest, remembered
+from memesift_trainer.data.disk_cache import compute_cached, digest
 from memesift_trainer.data.rows import Row
 
 
 @dataclass
-class Workbench:
+class TrainableModel:
     """A network in training, and where it runs."""
 
     network: Network
@@ -64,21 +64,21 @@ class Workbench:
         tuned = any(name.startswith("picture.") for name in self.trained)
 
         @cache
-        def runtime() -> CudaPictures | CpuPictures:
+        def runtime() -> CudaPictureRuntime | CpuPictureRuntime:
             if self.device == "cuda":
-                return CudaPictures(copy.deepcopy(tower))
+                return CudaPictureRuntime(copy.deepcopy(tower))
             with tempfile.NamedTemporaryFile() as file:
                 Path(file.name).write_bytes(weights)
-                own = Path(file.name) if tuned else None
-                return CpuPictures(tower.spec, own, self.precision, cores())
+                tuned_weights = Path(file.name) if tuned else None
+                return CpuPictureRuntime(tower.spec, tuned_weights, self.precision, cores())
 
         def encode(some: list[Row]) -> list[bytes]:
-            frames = [squeeze(row.frame(), tower.side) for row in some]
-            return _halves(runtime().start_pictures(frames)())
+            frames = [resize_square(row.frame(), tower.side) for row in some]
+            return _as_float16_bytes(runtime().start_pictures(frames)())
 
         name = picture_key(tower.spec, weights, self.device, self.precision)
         keys = [digest(name, row.picture_bytes()) for row in rows]
-        return _table(remembered("Encoding pictures", keys, rows, encode))
+        return _table(compute_cached("Encoding pictures", keys, rows, encode))
 
     @torch.inference_mode()
     def text_rows(self, texts: Sequence[str]) -> Tensor:
@@ -86,11 +86,11 @@ class Workbench:
         spec = self.network.text.spec.model_dump_json(exclude=set(PictureEncoder.model_fields))
         name = digest(spec, save(self.weights("text.")))
         distinct = sorted(set(texts), key=len)  # like lengths need little padding
-        encoded = remembered(
+        encoded = compute_cached(
             "Encoding words",
             [digest(name, text) for text in distinct],
             distinct,
-            lambda some: _halves(self.encode_tokens(self.tokens(some)).cpu().numpy()),
+            lambda some: _as_float16_bytes(self.encode_tokens(self.tokens(some)).cpu().numpy()),
         )
         by_text = dict(zip(distinct, encoded, strict=True))
         return _table([by_text[text] for text in texts])
@@ -103,7 +103,7 @@ def picture_key(spec: PictureEncoder, weights: bytes, device: str, precision: Pr
 _windows = cache(Windows)
 
 
-def _halves(rows: np.ndarray) -> list[bytes]:
+def _as_float16_bytes(rows: np.ndarray) -> list[bytes]:
     return [row.tobytes() for row in rows.astype(np.float16)]
 
 
