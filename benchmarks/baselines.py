@@ -33,7 +33,7 @@ def _text_step(name: str, model: torch.nn.Module, **options: object):
 
 @torch.inference_mode()
 def seconds_per_meme(files: Sequence[Path]) -> dict[str, float]:
-    """For each pipeline and step, once loaded and warm. A step that both have is timed once."""
+    """Time each pipeline and step, once loaded and warm. A step that both have is timed once."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     load = transformers.AutoModel.from_pretrained

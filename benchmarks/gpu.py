@@ -38,7 +38,7 @@ REQUEST_MEMES = 32
 
 
 def random_bundle(folder: Path, words: list[str]) -> Bundle:
-    """The default bundle's shapes: SigLIP 2 base and MiniLM-L6."""
+    """Write a bundle of random weights in the default one's shapes: SigLIP 2 base and MiniLM-L6."""
     picture, text = folder / "picture", folder / "text"
     transformers.SiglipVisionModel(transformers.SiglipVisionConfig()).save_pretrained(picture)
     config = transformers.BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
@@ -54,7 +54,7 @@ def random_bundle(folder: Path, words: list[str]) -> Bundle:
 
 
 def random_memes(count: int, side: int, words: list[str], seed: int) -> list[Subject]:
-    """Captions have a median of 20 words and a long tail, as real ones do."""
+    """Generate memes whose captions have a median of 20 words and a long tail, as real ones do."""
     rng = np.random.default_rng(seed)
     blocks = rng.integers(0, 256, (count, side // 16, side // 16, 3), np.uint8)
     frames = blocks.repeat(16, 1).repeat(16, 2)
@@ -64,7 +64,7 @@ def random_memes(count: int, side: int, words: list[str], seed: int) -> list[Sub
 
 
 def rate(memes: int, work: Callable[[], object]) -> float:
-    """Memes a second: the median of 9 calls, after 2 that warm up."""
+    """Measure memes a second, as the median of 9 calls after 2 that warm up."""
     seconds = []
     for _ in range(11):
         start = time.perf_counter()
@@ -88,7 +88,7 @@ def as_requests(memes: list[Subject]) -> list[dict[str, bytes]]:
 
 @torch.inference_mode()
 def agreement(bundle: Bundle, memes: list[Subject], answers: list[bytes]) -> dict[str, float]:
-    """The handler's answers against the network in fp32 on the CPU."""
+    """Compare the handler's answers with the network's in fp32 on the CPU. Exit if they differ."""
     network = Network.trained(bundle)
     pictures = network.picture(torch.from_numpy(np.stack([meme.frames[0] for meme in memes])))
     windows = Windows(bundle.manifest.encoders)([mend(meme.words) for meme in memes])
@@ -115,7 +115,7 @@ def agreement(bundle: Bundle, memes: list[Subject], answers: list[bytes]) -> dic
 
 @torch.inference_mode()
 def plain_rates(bundle: Bundle, memes: list[Subject], device: str, sizes: list[int]) -> list[float]:
-    """Both encoders through transformers in fp16, given the same bytes and captions."""
+    """Time both encoders through transformers in fp16, given the same bytes and captions."""
     encoders = bundle.manifest.encoders
     vision = transformers.SiglipVisionModel.from_pretrained(encoders.picture).to(device).half()
     bert = transformers.BertModel.from_pretrained(encoders.text).to(device).half()
@@ -136,7 +136,7 @@ def plain_rates(bundle: Bundle, memes: list[Subject], device: str, sizes: list[i
 def time_with_ocr(
     bundle: Bundle, handle: Callable, memes: list[Subject], device: str, seed: int
 ) -> None:
-    """Of the server's share. Decoding, and drawing boxes and cutting lines, are the workers'."""
+    """Time the server's share of OCR. Decoding, boxing and cutting lines are left to workers."""
     # Imported late, so that the other figures need only the models' libraries.
     from benchmarks import gpu_reader, gpu_served
 

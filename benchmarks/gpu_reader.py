@@ -31,7 +31,10 @@ def drawn_memes(count: int, seed: int) -> list[Image.Image]:
 
 
 def open_reader(device: str) -> Callable[[list[bytes]], list[bytes]]:
-    """It takes requests as TorchServe batches them. On a CPU it runs the GPU's code."""
+    """Open the OCR handler as a function that batches requests as TorchServe does.
+
+    On a CPU it runs the GPU's code.
+    """
     options = {"device": device, "threads": 1}
     context = SimpleNamespace(model_yaml_config={"handler": options}, system_properties={})
     handler = ReaderHandler()
@@ -51,7 +54,10 @@ def open_reader(device: str) -> Callable[[list[bytes]], list[bytes]]:
 def reading_requests(
     handle: Callable[[list[bytes]], list[bytes]], memes: list[Image.Image]
 ) -> list[bytes]:
-    """All that a reader asks as it reads them. Its captions are checked against the CPU's."""
+    """Record every request that a reader sends for these memes, and check its captions.
+
+    The captions must be like those that the CPU's networks read.
+    """
     bodies: list[bytes] = []
 
     def post(body: bytes) -> bytes:

@@ -26,7 +26,10 @@ def has_java() -> bool:
 def serving(
     folder: Path, bundle: Path, device: str
 ) -> Iterator[Callable[[list[tuple[str, bytes]]], object]]:
-    """On the system's Java. Gives a function that sends bodies to the models named beside them."""
+    """Run TorchServe on the system's Java.
+
+    Yields a function that sends (model name, body) pairs.
+    """
     home = Home(Settings(home=folder, bundle=bundle, device=device, reader="served"))
     with patch.object(downloads, "java", lambda: Path(shutil.which("java"))):
         command = torchserve.command(home)

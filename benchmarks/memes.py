@@ -27,13 +27,13 @@ def rows(data: Path, name: str) -> list[dict]:
 
 
 def captions(data: Path) -> list[dict]:
-    """What people have written on the blank templates."""
+    """Read the captions that people have written on the blank templates."""
     with (data / "templates/captions.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def sample(data: Path, names: tuple[str, ...], count: int, seed: int) -> list[dict]:
-    """The same number from each set, shuffled, with no two files alike."""
+    """Sample the same number of memes from each set, shuffled, with no two files alike."""
     rng = random.Random(seed)
     chosen = []
     for name in names:

@@ -25,7 +25,7 @@ from memesift_models.ocr.served import ServedNetworks
 
 
 def word_counts(read: str, reference: str) -> tuple[int, int]:
-    """Twice the words in common, and the words of both. Case and punctuation do not count."""
+    """Count twice the words in common, and the words of both, ignoring case and punctuation."""
     ours, theirs = (
         Counter(re.findall(r"[a-z0-9]+", re.sub("['’]", "", text.lower())))
         for text in (read, reference)

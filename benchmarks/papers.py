@@ -29,7 +29,7 @@ TASKS = {
 
 
 def by_task(scores: dict[str, float]) -> dict[str, float]:
-    """A task's score is the mean of its heads'."""
+    """Average the heads' scores into a score for each of the papers' tasks."""
     by_head = {(name.split("/")[0], name.split("/")[2]): value for name, value in scores.items()}
     return {
         f"{task} {measure}": float(np.mean([by_head[head, measure] for head in heads]))

@@ -22,7 +22,7 @@ THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def sentences() -> list[tuple[str, str, str, str]]:
-    """Each one's set, kind, subject and text."""
+    """Return each test sentence's set, kind, subject and text."""
     written = tomllib.loads(SENTENCES.read_text("utf-8"))
     subjects = {"{group}": written.pop("groups"), "{politician}": written.pop("politicians")}
     return [

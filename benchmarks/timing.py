@@ -11,7 +11,7 @@ _ENOUGH_SECONDS = 3
 def timed(
     name: str, work: Callable[[], object], times: int = 30, all_of_them: bool = False
 ) -> None:
-    """Slow work is repeated less."""
+    """Print the median and p95 time of `work`. Slow work is repeated less, unless `all_of_them`."""
     seconds: list[float] = []
     while len(seconds) < times and (all_of_them or sum(seconds) < _ENOUGH_SECONDS):
         start = time.perf_counter()

@@ -38,7 +38,10 @@ class WaveMeme:
 def make(
     data: Path, half: int, captions: int, seed: int, most_cropped: float, folder: Path
 ) -> list[WaveMeme]:
-    """On every other template: `half` 0 is for tuning, and 1 for scoring. In the order to post."""
+    """Draw waves on every other template, and return their memes in the order to post.
+
+    `half` 0 selects the templates for tuning, and 1 those for scoring.
+    """
     rng = random.Random(seed)
     written = [row for row in memes.captions(data) if 3 <= len(row["text"].split()) <= 22]
     written = [row for row in written if row["text"].isascii()]

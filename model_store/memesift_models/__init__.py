@@ -1,4 +1,4 @@
-"""Picture in, analysis out: decoding, OCR, encoders, bundles and the TorchServe handler."""
+"""Analyze pictures and text: decoding, OCR, encoders, bundles and the TorchServe handlers."""
 
 import os
 

@@ -1,1 +1,1 @@
-"""Data sets, recipes, training and evaluation."""
+"""Train, evaluate and retrain bundles."""

@@ -1,7 +1,8 @@
-"""What a platform's decisions add to a bundle: for some heads, a linear layer on stored vectors.
+"""Apply a retrained bundle's adjustments: for some heads, a linear layer on stored vectors.
 
-It acts on the scores that the network gave. So it can be learned and applied without pictures,
-encoders or PyTorch, and whatever the network knew stays as it is underneath.
+An adjustment is learned from a platform's decisions, and acts on the scores that the network gave.
+So it can be learned and applied without pictures, encoders or PyTorch, and the network underneath
+stays as it is.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,26 +11,27 @@ import numpy as np
 
 from memesift_models.bundles.manifest import Head
 
-# For each head: a row for each of its scores, of weights on the vectors, one on the
-# score's own logit, and a bias.
+# Each adjusted head has a matrix with a row for each of its scores. A row holds the weights on the
+# vectors, then a weight on that score's logit, then a bias.
 Adjustments = Mapping[str, np.ndarray]
 
 _EPSILON = 1e-6
 
 
 def columns(heads: Sequence[Head]) -> dict[str, slice]:
-    """Where each head's scores stand in a row of them."""
+    """Return the columns that each head's scores occupy in a row of all the scores."""
     ends = np.cumsum([head.width for head in heads]).tolist()
     return {head.name: slice(end - head.width, end) for head, end in zip(heads, ends, strict=True)}
 
 
 def as_logits(scores: np.ndarray) -> np.ndarray:
-    """Of one head. A risk's single column is its log odds."""
+    """Convert one head's scores to logits. A risk's single column becomes its log odds."""
     scores = scores.clip(_EPSILON, 1 - _EPSILON)
     return np.log(scores / (1 - scores) if scores.shape[1] == 1 else scores)
 
 
 def as_scores(logits: np.ndarray) -> np.ndarray:
+    """Convert one head's logits to scores: a sigmoid for a risk, and a softmax for a label."""
     if logits.shape[1] == 1:
         return (1 + np.tanh(logits / 2)) / 2
     raised = np.exp(logits - logits.max(1, keepdims=True))
@@ -39,7 +41,10 @@ def as_scores(logits: np.ndarray) -> np.ndarray:
 def adjust(
     heads: Sequence[Head], adjustments: Adjustments, scores: np.ndarray, vectors: np.ndarray
 ) -> np.ndarray:
-    """`vectors` are each meme's picture vector and text vector, side by side."""
+    """Return the scores of all heads, with the adjustments applied.
+
+    A row of `vectors` is a meme's picture vector followed by its text vector.
+    """
     adjusted = scores.copy()
     for name, span in columns(heads).items():
         if (layer := adjustments.get(name)) is not None:
@@ -50,6 +55,7 @@ def adjust(
 def adjusted_logits(
     layer: np.ndarray | None, scores: np.ndarray, vectors: np.ndarray
 ) -> np.ndarray:
+    """Return one head's logits after its adjustment `layer`, or unchanged if it has none."""
     logits = as_logits(scores)
     if layer is None:
         return logits

@@ -1,4 +1,4 @@
-"""A bundle on disk: a manifest, and the weights that we trained."""
+"""Open and write bundles, and choose which of them are served."""
 
 import hashlib
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ REGRESSION_FILE = "regression.safetensors"
 
 @dataclass(frozen=True)
 class Bundle:
+    """A folder with a manifest and the weights that a recipe trained."""
+
     folder: Path
     manifest: Manifest
 
@@ -41,11 +43,15 @@ class Bundle:
         return {WEIGHTS_FILE: self.manifest.weights_sha256, **self.manifest.files}
 
     def contents(self) -> dict[str, bytes]:
+        """Read every file that the manifest has a checksum for."""
         return {name: (self.folder / name).read_bytes() for name in self.checksums}
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
-        """Raises `UserError` for a bundle that is missing or damaged."""
+        """Open a bundle and verify its checksums.
+
+        Raises `UserError` if it is missing or damaged.
+        """
         try:
             bundle = cls(
                 folder, Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
@@ -62,11 +68,11 @@ class Bundle:
 
 @dataclass(frozen=True)
 class ServingConfig:
-    """What judges: a bundle, beside the default one unless it has every risk."""
+    """The bundle to serve. Unless it has every risk, the default bundle is served with it."""
 
     bundle: Bundle
     alone: bool = False
-    """Even if it lacks risks, which then go unjudged."""
+    """Whether to serve the bundle alone even if it lacks risks, which then go unjudged."""
 
     @classmethod
     def open(cls, folder: Path | None, alone: bool) -> "ServingConfig":
@@ -79,18 +85,23 @@ class ServingConfig:
         return cls.open(settings.bundle, settings.bundle_alone)
 
     def bundles(self) -> list[Bundle]:
+        """Return the bundles to load. The first supplies the vectors."""
         complete = set(RISKS) <= {head.name for head in self.bundle.manifest.heads}
         return (
             [self.bundle] if self.alone or complete else [Bundle.open(DEFAULT_BUNDLE), self.bundle]
         )
 
     def heads(self) -> list[Head]:
+        """Return the heads that are served. Of two with one name, the later bundle's wins."""
         by_name = {head.name: head for bundle in self.bundles() for head in bundle.manifest.heads}
         return list(by_name.values())
 
 
 def write_bundle(folder: Path, files: dict[str, bytes], fields: dict[str, Any]) -> Bundle:
-    """`fields` are the manifest's. Its version and checksums are made here, from the content."""
+    """Write a bundle and its model card to `folder`. Raises `UserError` if it cannot.
+
+    `fields` are the manifest's. The version and checksums are computed here, from the content.
+    """
     sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     computed = {"version": "", "format": 2, "weights_sha256": sums.pop(WEIGHTS_FILE), "files": sums}
     manifest = Manifest.model_validate(fields | computed)

@@ -1,4 +1,4 @@
-"""A bundle's model card, made from its manifest."""
+"""Write a bundle's model card, in Markdown, from its manifest."""
 
 from memesift_models.bundles.manifest import Manifest
 

@@ -11,15 +11,15 @@ RISKS = ("hate", "abuse", "harm")
 
 
 class Head(Frozen):
-    """A label, whose classes' scores sum to one, or a risk, which is one score."""
+    """One output of the network: a label, whose classes' scores sum to one, or a single risk."""
 
     name: str = Field(pattern=r"^[a-z_]+$")
     reads: Literal["words", "picture", "picture_and_words", "emotion_view"]
     classes: tuple[str, ...] = ()
     fusion: str | None = None
-    """Without one, the head reads the encoders' vectors side by side."""
+    """The name of the head's fusion. Without one, it reads the encoders' vectors concatenated."""
     layers: tuple[PositiveInt, ...] = ()
-    """The widths of its own hidden layers."""
+    """The widths of the head's hidden layers."""
 
     @property
     def is_risk(self) -> bool:
@@ -31,65 +31,75 @@ class Head(Frozen):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """What an example's label may be."""
+        """List the labels that a training example may have for this head."""
         return self.classes or ("0", "1")
 
 
 class Fusion(Frozen):
-    """How the encoders' outputs become what a head reads. `_layers` are dense layers' widths."""
+    """How the encoders' outputs are merged into the vector that a head reads.
+
+    Each field that ends in `_layers` lists the widths of dense layers.
+    """
 
     kind: Literal["concatenate", "gated", "late", "cross_attention", "co_attention"] = "concatenate"
     shared: bool = False
-    """Its heads share its weights, as in multitask learning. Otherwise each has a copy."""
+    """Whether its heads share its weights, as in multitask learning, or each has a copy."""
     standardise: bool = False
     picture_layers: tuple[PositiveInt, ...] = ()
     text_layers: tuple[PositiveInt, ...] = ()
     shared_layer: PositiveInt | None = None
-    """One layer that both sides pass through."""
+    """The width of one layer that both the picture and the text pass through."""
     width: PositiveInt = 256
-    """Of the gate or the attention."""
+    """The width of the gate or of the attention."""
     joint_layers: tuple[PositiveInt, ...] = ()
     emotion: Literal["none", "gate", "concatenate"] = "none"
     """How attention merges the emotion view with the picture's patches."""
     branches: bool = False
-    """Each side also has a classifier of its own, for its own loss."""
+    """Whether the picture and the text each also have a classifier, with a separate loss."""
     dropout: float = Field(0, ge=0, lt=1)
 
 
 class PictureEncoder(Frozen):
+    """Which picture encoder a network uses, and what it outputs beside the picture's vector."""
+
     picture: str = ""
     """A name on the Hugging Face hub, a folder, `alexnet`, or nothing."""
     picture_side: int = Field(32, gt=0)
     picture_layers: tuple[PositiveInt, ...] = ()
-    """Transformer layers whose mean states follow the picture's vector."""
+    """The transformer layers whose mean states are appended to the picture's vector."""
     picture_grid: int = Field(0, ge=0)
-    """Patch states follow too, pooled to this many a side."""
+    """If above zero, patch states are appended too, pooled to a grid of this many a side."""
     emotion_layers: int = Field(0, ge=0)
-    """A second ViT gives an emotion view. It owns this many top layers and shares the rest."""
+    """If above zero, a second ViT gives an emotion view.
+
+    It has separate copies of this many top layers, and shares the rest.
+    """
 
     @property
     def fingerprint(self) -> str:
-        """Picture vectors can be compared only when they share this."""
+        """Identify the vector space. Picture vectors compare only when their fingerprints match."""
         return f"{self.picture}@{self.picture_side}:pooled"
 
 
 class Encoders(PictureEncoder):
+    """The picture encoder and the text encoder of a network."""
+
     text: str
-    """A name on the Hugging Face hub, or a folder. It always gives the tokenizer."""
+    """A name on the Hugging Face hub, or a folder. It supplies the tokenizer of any reader."""
     text_window: int = Field(ge=16)
     text_reader: Literal["transformer", "lstm", "bilstm", "cnn", "cnn_lstm"] = "transformer"
     text_pooling: Literal["mean", "first"] = "mean"
     text_tokens: int = Field(0, ge=0)
-    """This many tokens' states follow the text's vector."""
+    """How many tokens' states are appended to the text's vector."""
     embedding_width: PositiveInt = 100
     lstm_width: PositiveInt = 128
     lstm_layers: PositiveInt = 1
     mends_spelling: bool = False
-    """It learned from words that `spelling.mend` had been over."""
+    """Whether the text encoder was trained on text corrected by `spelling.mend`."""
 
     @property
     def untrained_parts(self) -> tuple[str, ...]:
-        """How the names begin of the weights that no base encoder supplies."""
+        """List the name prefixes of the weights that no pretrained encoder supplies."""
         scratch = {
             "picture.": self.picture == "alexnet",
             "text.": self.text_reader != "transformer",
@@ -101,28 +111,33 @@ class Encoders(PictureEncoder):
 
 
 class Thresholds(Frozen):
-    """Least cosines."""
+    """The least cosine similarities at which pictures are grouped."""
 
     copy_group: float = 0.9
-    """Between the picture vectors of copies that have few words or none."""
+    """The least similarity between the picture vectors of copies with few words or none."""
     family: float = 0.75
-    """Between a picture's template vector and its family's."""
+    """The least similarity between a picture's template vector and its family's."""
 
 
 class Credit(Frozen):
+    """A data set that a bundle learned from, with its source and terms."""
+
     data: str
     source: str
     terms: str
 
 
 class Design(Frozen):
-    """The shape of a network."""
+    """The architecture of a network, which a recipe and a manifest both state."""
 
     encoders: Encoders
     fusions: dict[str, Fusion] = {}
     heads: tuple[Head, ...]
     template: str | None = None
-    """Names the projection that gives template vectors. Only like-named ones compare."""
+    """The name of the projection that gives template vectors.
+
+    Two template vectors can be compared only if their projections have the same name.
+    """
 
     def fusion_of(self, head: Head) -> Fusion:
         return self.fusions[head.fusion] if head.fusion else Fusion()
@@ -148,26 +163,29 @@ class Design(Frozen):
 
 
 class Manifest(Design):
+    """The contents of a bundle's `manifest.json`."""
+
     format: Literal[2] = 2
     version: str
     recipe: str
     about: str = ""
     vector_widths: tuple[int, int]
-    """Of the picture's and the text's vectors, where more follows them in a tower's row."""
+    """The widths of the picture's and the text's vectors. A tower's row may hold more."""
     thresholds: Thresholds
     scores: dict[str, float] = {}
     credits: tuple[Credit, ...] = ()
     known_failures: tuple[str, ...] = ()
     weights_sha256: str
     files: dict[Annotated[str, Field(pattern=r"^\w+\.safetensors$")], str] = {}
-    """The checksum of each further file."""
+    """The checksum of each file other than the weights."""
     base: str | None = None
-    """Of a retrained bundle: the version whose network and scores it adjusts."""
+    """In a retrained bundle, the version whose network and scores it adjusts."""
     frame_side: int | None = None
-    """Where frames must come larger than the picture encoder's, for a bundle served beside."""
+    """The side of frames, where a bundle served with this one needs them larger."""
 
     @property
     def side(self) -> int:
+        """Return the side, in pixels, of the square frames that callers must send."""
         return self.frame_side or self.encoders.picture_side
 
     @property
@@ -176,8 +194,10 @@ class Manifest(Design):
 
     @property
     def template_name(self) -> str:
+        """Name the space of the template vectors. Stores know the layout vector as "sketch"."""
         return self.template or "sketch"
 
     @property
     def network_key(self) -> str:
+        """Identify the network. A retrained bundle has the same key as its base."""
         return self.model_dump_json(include={*Design.model_fields, "weights_sha256"})

@@ -37,8 +37,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 class Picture:
     """A picture file, whose bytes decide its format. Iterating yields the frames that differ.
 
-    Opening and iterating raise `Rejected`. Once iterated, `partial` says whether some of the
-    picture was left unseen.
+    Opening and iterating raise `Rejected` for a file that cannot be decoded. After iterating,
+    `partial` says whether some of the picture was left unseen.
     """
 
     def __init__(self, data: bytes) -> None:
@@ -103,7 +103,10 @@ class Picture:
 
 
 def looks_like_picture(file: Path) -> bool:
-    """By its name, so that a damaged picture is not passed over, or else by its first bytes."""
+    """Tell whether a file is a picture, by its name or else by its first bytes.
+
+    The name comes first so that a damaged picture is not passed over.
+    """
     suffix = file.suffix.lower()
     if Image.registered_extensions().get(suffix) in _FORMATS or suffix in (
         ".mp4",
@@ -122,12 +125,12 @@ def looks_like_picture(file: Path) -> bool:
 
 
 def is_blank(frame: Image.Image) -> bool:
-    """Whether a frame is one flat colour, give or take compression noise."""
+    """Tell whether a frame is one flat colour, give or take compression noise."""
     return all(high - low <= 8 for low, high in (band.getextrema() for band in frame.split()))  # type: ignore[operator]
 
 
 def resize_square(frame: Image.Image, side: int) -> np.ndarray:
-    """The whole frame as the square of bytes that a picture encoder takes."""
+    """Resize the whole frame, uncropped, to the square of bytes that a picture encoder takes."""
     return np.asarray(frame.resize((side, side), Image.Resampling.BILINEAR))
 
 
@@ -196,7 +199,7 @@ def _eight_bit(image: Image.Image) -> Image.Image:
 
 
 def _flatten(image: Image.Image) -> Image.Image:
-    """Lay the picture on the ground, of white, black and grey, that hides the least of it."""
+    """Lay a transparent picture on white, black or grey: whichever hides the least of it."""
     alpha = image.getchannel("A")
     shades = np.array(image.convert("L").histogram(mask=alpha))
     hidden = [

@@ -11,7 +11,11 @@ _NEAR = np.array([0, *(1 << bit for bit in range(16))])
 
 
 class HammingIndex:
-    """Exact: two hashes 31 bits apart or less differ by at most one bit in one of 16 pieces."""
+    """An exact index of PDQ hashes by Hamming distance.
+
+    Each hash is cut into 16 pieces. Two hashes that are at most 31 bits apart differ by at most one
+    bit in one of those pieces, so only hashes with such a piece are compared.
+    """
 
     def __init__(self, hashes: Sequence[bytes]) -> None:
         self._words = np.frombuffer(b"".join(hashes), np.uint64).reshape(-1, BYTES // 8)
@@ -23,7 +27,10 @@ class HammingIndex:
         self._starts = np.append(0, np.cumsum(counts))
 
     def reached(self, packed: bytes) -> np.ndarray:
-        """Whether each of these hashes is near one of ours. The smaller side does the asking."""
+        """Tell, for each of the concatenated hashes in `packed`, whether an indexed one is near.
+
+        The smaller of the two sets is looked up in the larger.
+        """
         others = np.frombuffer(packed, np.uint8).reshape(-1, BYTES)
         if len(others) <= len(self._words):
             return np.array([len(self.within(each.tobytes())[0]) > 0 for each in others], bool)
@@ -33,7 +40,7 @@ class HammingIndex:
         return near
 
     def within(self, bits: bytes) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of the hashes near `bits`, and their distances."""
+        """Return the positions of the hashes near `bits`, and their distances."""
         pieces = np.frombuffer(bits, np.uint16).astype(np.int64)
         buckets = ((pieces[:, None] ^ _NEAR) + (np.arange(_PIECES)[:, None] << 16)).ravel()
         starts = self._starts[buckets]

@@ -1,4 +1,4 @@
-"""PDQ, the perceptual hash that ThreatExchange's lists use."""
+"""Compute PDQ, the perceptual hash that ThreatExchange's lists use."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _COSINES = np.sqrt(2 / _GRID) * np.cos(
 class Pdq(NamedTuple):
     bits: bytes
     quality: int
-    """From 0 to 100. Flat pictures score low, and their hashes are noise."""
+    """The hash's quality, from 0 to 100. Flat pictures score low, and their hashes are noise."""
 
 
 def pdq(frame: Image.Image) -> Pdq:
@@ -37,13 +37,14 @@ def pdq(frame: Image.Image) -> Pdq:
 
 
 def usable_hash(frame: Image.Image) -> bytes | None:
+    """Return a frame's PDQ hash, or None if its quality is too low to match on."""
     hashed = pdq(frame)
     return hashed.bits if hashed.quality >= LEAST_QUALITY else None
 
 
 @lru_cache(128)
 def _blur_and_sample(length: int) -> np.ndarray:
-    """Two passes of a box filter and the choice of 64 points, as one matrix."""
+    """Build one matrix that applies two passes of a box filter and then samples 64 points."""
     window = (length + 2 * _GRID - 1) // (2 * _GRID)
     ahead = (window + 2) // 2 - 1
     matrix = np.zeros((_GRID, length), np.float32)

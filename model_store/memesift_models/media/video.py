@@ -1,4 +1,4 @@
-"""The frames of a short MP4 or WebM clip, which is what most "GIFs" are."""
+"""Decode the frames of a short MP4 or WebM clip, which is what most "GIFs" are."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -12,12 +12,12 @@ _CODECS = ("h264", "hevc", "vp8", "vp9", "av1", "libdav1d", "mpeg4")
 
 
 def is_clip(start: bytes) -> bool:
-    """Of a file that is no HEIC or AVIF, which begin as an MP4 does."""
+    """Tell whether a file begins as a clip does. Rule out HEIC and AVIF first: they do too."""
     return start[4:8] == b"ftyp" or start.startswith(_MATROSKA)
 
 
 def clip_frames(data: bytes, check_size: Callable[[int, int], object]) -> Iterator[Image.Image]:
-    """Upright. Raises `ValueError`, or FFmpeg's own errors."""
+    """Yield a clip's frames, upright. A bad clip raises `ValueError` or one of FFmpeg's errors."""
     import av
 
     kind = "matroska" if data.startswith(_MATROSKA) else "mp4"

@@ -1,4 +1,4 @@
-"""Fusions: how a picture's outputs and a text's become the one vector that a head reads."""
+"""Merge a picture's outputs and a text's into the one vector that a head reads."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from memesift_models.bundles.manifest import Fusion
 
 
 class Views(NamedTuple):
-    """What the towers saw. The last three are shaped (n, count, width)."""
+    """The towers' outputs, split into parts. The last three are shaped (n, count, width)."""
 
     picture: Tensor
     text: Tensor
@@ -21,13 +21,15 @@ class Views(NamedTuple):
 
 
 class Fused(NamedTuple):
+    """A fusion's merged vector, and the picture's and the text's before they were merged."""
+
     joint: Tensor
     picture: Tensor
     text: Tensor
 
 
 def dense(width: int, widths: Sequence[int], dropout: float = 0) -> tuple[nn.Sequential, int]:
-    """Hidden layers, and the width of what they give."""
+    """Build hidden layers of these widths, and return them with the width of their output."""
     layers = nn.Sequential()
     for following in widths:
         layers.extend([nn.Linear(width, following), nn.ReLU(), nn.Dropout(dropout)])
@@ -36,7 +38,11 @@ def dense(width: int, widths: Sequence[int], dropout: float = 0) -> tuple[nn.Seq
 
 
 class FusionLayer(nn.Module):
-    """`shapes` are the views of any one meme. A side that `reads` leaves out is never looked at."""
+    """The module that a `Fusion` describes.
+
+    `shapes` are the views of any one meme, and give the input widths. The picture or the text is
+    ignored if `reads` leaves it out.
+    """
 
     def __init__(self, spec: Fusion, reads: str, shapes: Views) -> None:
         super().__init__()

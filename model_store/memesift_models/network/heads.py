@@ -1,4 +1,4 @@
-"""Every head, on the towers' rows."""
+"""Compute every head's scores from the towers' rows."""
 
 from collections.abc import Sequence
 
@@ -15,6 +15,8 @@ _ADAPTER_WIDTH = 256
 
 
 class CalibrationLayer(nn.Module):
+    """Scales and shifts a head's logits by the values that were fitted after training."""
+
     scale: Tensor
     shift: Tensor
 
@@ -28,6 +30,8 @@ class CalibrationLayer(nn.Module):
 
 
 class Heads(nn.Module):
+    """All of a network's heads, with their fusions, and the template projection."""
+
     def __init__(self, design: Design, picture: PictureTower, text: TextTower) -> None:
         super().__init__()
         self.heads = design.heads
@@ -56,7 +60,7 @@ class Heads(nn.Module):
                 self.branches[head.name] = nn.ModuleList(sides)
 
     def forward(self, picture: Tensor, text: Tensor) -> Tensor:
-        """The heads' scores side by side in the manifest's order, then any template vector."""
+        """Return the heads' scores in the manifest's order, followed by any template vector."""
         logits = self.logits(self.heads, picture, text)
         columns = [
             self.calibration[head.name](logits[head.name][0]).softmax(1)[:, -head.width :]
@@ -69,7 +73,10 @@ class Heads(nn.Module):
     def logits(
         self, heads: Sequence[Head], picture: Tensor, text: Tensor
     ) -> dict[str, list[Tensor]]:
-        """Each head's own, then its picture's and text's branches'. A risk has two classes."""
+        """Return each head's logits, followed by those of its picture and text branches, if any.
+
+        A risk has two classes here.
+        """
         views = self._views(picture, text)
         fused: dict[str, Fused] = {}
         result = {}
@@ -93,12 +100,12 @@ class Heads(nn.Module):
         return result
 
     def template_features(self, picture: Tensor) -> Tensor:
-        """What the template projection reads: the layers' means, or else the picture's vector."""
+        """Select the template projection's input: the layers' means, or else the picture vector."""
         vector, layers, *_ = self._parts[0]
         return picture[:, vector : vector + layers] if layers else picture[:, :vector]
 
     def prefixes(self, head: Head) -> list[str]:
-        """How the names of a head's weights begin."""
+        """List the name prefixes of a head's weights."""
         unshared = [f"{part}.{head.name}" for part in ("hidden", "layers", "branches")]
         return [f"heads.{name}." for name in (*unshared, f"fusions.{self._fusion_key(head)}")]
 

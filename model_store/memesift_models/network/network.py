@@ -1,4 +1,4 @@
-"""The towers and heads that a design describes."""
+"""Assemble the towers and heads that a design describes."""
 
 from safetensors.torch import load_file
 from torch import nn
@@ -12,7 +12,10 @@ from memesift_models.network.text import text_tower
 
 
 class Network(nn.Module):
-    """Made with pretrained towers and untrained heads. Serve only what `trained` returns."""
+    """Two towers and their heads.
+
+    A new one has untrained heads, so serve only what `trained` returns.
+    """
 
     def __init__(self, design: Design) -> None:
         super().__init__()
@@ -22,6 +25,7 @@ class Network(nn.Module):
 
     @classmethod
     def trained(cls, bundle: Bundle) -> "Network":
+        """Load a bundle's network for inference. Raises `UserError` if its weights do not fit."""
         network = cls(bundle.manifest)
         try:
             missing, unknown = network.load_state_dict(load_file(bundle.weights), strict=False)

@@ -1,4 +1,4 @@
-"""Picture towers: frames of bytes, shaped (n, side, side, 3), to one row each.
+"""Encode frames of bytes, shaped (n, side, side, 3), to one row each, with a picture tower.
 
 A row is the picture's unit vector, then what else the recipe asked for: the mean states of some
 layers, a grid of patch states, and the same grid from the emotion view.
@@ -22,7 +22,7 @@ _CLIP_COLOURS = (0.4815, 0.4578, 0.4082), (0.2686, 0.2613, 0.2758)
 
 
 class PictureTower(nn.Module):
-    """This one sees nothing, for a network that reads only words."""
+    """The base of picture towers. By itself it ignores the picture, for a words-only network."""
 
     colour_mean: Tensor
     colour_spread: Tensor
@@ -48,7 +48,7 @@ class PictureTower(nn.Module):
         return [torch.ones_like(pixels[:, :1, 0, 0])]
 
     def last_map(self) -> nn.Module | None:
-        """The last module whose output still tells one region from another, for Grad-CAM."""
+        """Return the last module whose output still tells regions apart, for Grad-CAM."""
         return None
 
     def _set_colours(self, mean: Sequence[float], spread: Sequence[float]) -> None:
@@ -65,7 +65,10 @@ class _PictureTransformer(PictureTower):
         self.encoder = encoder
 
     def _extra_outputs(self, states: Sequence[Tensor], *views: Tensor) -> list[Tensor]:
-        """`states` are each layer's, after the embeddings'. `views` hold only patches."""
+        """Return the layer means and patch grids that follow the picture's vector in a row.
+
+        `states` holds the embeddings and then each layer's output. `views` hold only patches.
+        """
         means = [
             functional.layer_norm(states[layer], (self.state_width,)).mean(1)
             for layer in self.spec.picture_layers
@@ -149,7 +152,7 @@ class _Vit(_PictureTransformer):
 
 
 class _Convolutional(PictureTower):
-    """Any of timm's."""
+    """A tower on any of timm's convolutional networks."""
 
     def __init__(self, spec: PictureEncoder) -> None:
         import timm
@@ -170,7 +173,7 @@ class _Convolutional(PictureTower):
 
 
 class _AlexNet(PictureTower):
-    """With DSC IIT-ISM's filter counts. It has no pretrained weights."""
+    """AlexNet with the filter counts of DSC IIT-ISM's paper. It has no pretrained weights."""
 
     def __init__(self, spec: PictureEncoder) -> None:
         super().__init__(spec, 1024)
@@ -194,7 +197,10 @@ class _AlexNet(PictureTower):
 
 
 def picture_tower(spec: PictureEncoder) -> PictureTower:
-    """Raises `UserError` for an encoder that cannot be loaded, or cannot give what is asked."""
+    """Build the picture tower that `spec` describes.
+
+    Raises `UserError` for an encoder that cannot be loaded, or cannot give what is asked.
+    """
     kinds: dict[str, type[PictureTower]] = {
         "": PictureTower,
         "alexnet": _AlexNet,

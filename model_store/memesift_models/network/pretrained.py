@@ -12,6 +12,7 @@ from memesift_core.errors import UserError
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
+    """Keep transformers quiet while it loads `name`, and turn its failures into `UserError`."""
     transformers.logging.set_verbosity_error()  # it lists every weight of the unused towers
     transformers.logging.disable_progress_bar()
     try:
@@ -21,6 +22,7 @@ def loading(name: str) -> Iterator[None]:
 
 
 def model_type(name: str) -> str:
+    """Return an encoder's architecture, as its config names it, or "timm"."""
     with loading(name):
         config, _ = transformers.PreTrainedConfig.get_config_dict(name)
     if not config:

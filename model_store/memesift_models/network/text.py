@@ -1,7 +1,7 @@
-"""Text towers: token ids and their mask, each shaped (n, length), to one row each.
+"""Encode token ids and their mask, each shaped (n, length), to one row each, with a text tower.
 
-A row is the text's vector, then the first tokens' states if the recipe asked for them. A state
-of zeros is padding.
+A row is the text's vector, then the first tokens' states if the recipe asked for them. A state of
+zeros is padding.
 """
 
 import torch
@@ -39,7 +39,7 @@ class TextTower(nn.Module):
         return torch.cat([vector, _to_length(states, self.spec.text_tokens).flatten(1)], 1)
 
     def encode(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """States, and their mask."""
+        """Return the tokens' states, and the mask of those states."""
         raise NotImplementedError
 
 
@@ -57,7 +57,10 @@ class _TextTransformer(TextTower):
 
 
 class _FromScratch(TextTower):
-    """Word embeddings, then a convolution, an LSTM or both. It always reads a whole window."""
+    """A tower of word embeddings, then a convolution, an LSTM or both.
+
+    It always reads a whole window, padding included.
+    """
 
     def __init__(self, spec: Encoders) -> None:
         reader, width = spec.text_reader, spec.embedding_width

@@ -1,4 +1,4 @@
-"""The OCR networks in PyTorch, on many memes' tiles and lines at once, as a GPU needs."""
+"""Run the OCR networks in PyTorch, on many memes' tiles and lines at once, as a GPU needs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -22,13 +22,14 @@ _Shape = tuple[int, int]
 
 class Runner(Protocol):
     def start_stacked(self, arrays: Sequence[np.ndarray], row: tuple[int, ...]) -> Pending:
-        """The arrays have one shape, and the module makes a `row` of each."""
+        """Start the module on arrays of one shape. `row` is the shape of its output for each."""
 
 
 class BatchedNetworks:
-    """Each input is padded to one of a few sizes, so a result never depends on its batch.
+    """Runs the OCR networks on batches.
 
-    `runner` is given a module, and how many rows it should take at once.
+    Each input is padded to one of a few sizes, so a result never depends on its batch. `runner` is
+    given a module, and how many rows it should take at once.
     """
 
     def __init__(self, runner: Callable[[nn.Module, int], Runner]) -> None:
@@ -61,7 +62,7 @@ class _DetectorModule(nn.Module):
 
 
 class _RecogniserModule(nn.Module):
-    """Only three numbers a step leave the device, of the alphabet's 18,710."""
+    """The recogniser, reduced so that three numbers a step leave the device instead of 18,710."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -87,7 +88,10 @@ def _by_canvas(
     canvases: Sequence[_Shape],
     row: Callable[[_Shape], _Shape],
 ) -> list[np.ndarray]:
-    """All are started before any is waited for."""
+    """Pad each array to its canvas and run a batch for each size.
+
+    All batches are started before any is waited for.
+    """
     padded: dict[_Shape, list[np.ndarray]] = defaultdict(list)
     for array, canvas in zip(arrays, canvases, strict=True):
         padded[canvas].append(np.full((*canvas, 3), _GREY, np.uint8))

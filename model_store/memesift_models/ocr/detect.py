@@ -14,9 +14,9 @@ _TRACE_PROBABILITY, _TRACE_PIXELS = 0.15, 4
 
 class Detection(NamedTuple):
     boxes: np.ndarray
-    """Quadrilaterals, shaped (n, 4, 2), in the picture's own pixels."""
+    """The lines' quadrilaterals, shaped (n, 4, 2), in the pixels of the unscaled picture."""
     traces: list[float]
-    """Rows with signs of text too faint to make a box."""
+    """The rows with signs of text too faint to make a box. Empty unless they were asked for."""
 
 
 class Detector:
@@ -27,6 +27,7 @@ class Detector:
         )
 
     def __call__(self, pixels: np.ndarray, scale: float, with_traces: bool = False) -> Detection:
+        """Find the lines of text in a picture, which the detector sees resized by `scale`."""
         height, width = (max(1, round(side * scale / STEP)) * STEP for side in pixels.shape[:2])
         scaled = resize(pixels, width, height)
         # Tiles bound the memory. Their maps are joined before boxes are drawn, so no line is cut.
@@ -58,6 +59,9 @@ def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
 
 
 def _tiles(length: int) -> list[tuple[slice, int]]:
-    """Overlapping spans, each with how much of its start the one before saw better."""
+    """Cut a length into overlapping spans.
+
+    Each comes with how much of its start to skip, because the span before saw that part better.
+    """
     starts = range(0, max(1, length - _OVERLAP), TILE - _OVERLAP)
     return [(slice(start, start + TILE), _OVERLAP // 2 if start else 0) for start in starts]

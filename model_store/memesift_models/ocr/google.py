@@ -1,4 +1,4 @@
-"""Read with Google Cloud Vision. Each frame leaves the machine."""
+"""Read text with Google Cloud Vision. Each frame leaves the machine."""
 
 import io
 from urllib.parse import urlsplit
@@ -15,7 +15,7 @@ from PIL import Image
 from memesift_core.errors import Outage, Rejected, UserError
 from memesift_models.ocr.reader import Reading
 
-# Base64 must fit it into a request of 10 MB.
+# Base64 must fit the JPEG into a request of 10 MB.
 _MAX_BYTES = 7_000_000
 _TIMEOUT = 20
 _SERVICE_FAULTS = (
@@ -27,7 +27,10 @@ _SERVICE_FAULTS = (
 
 
 class GoogleReader:
-    """Uses the application's default credentials, which it never sends over plain http."""
+    """A reader that calls Google Cloud Vision.
+
+    It uses the application's default credentials, and never sends them over plain http.
+    """
 
     def __init__(self, endpoint: str) -> None:
         url = urlsplit(endpoint)

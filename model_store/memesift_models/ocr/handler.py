@@ -1,4 +1,4 @@
-"""The TorchServe handler of the OCR networks. A batch's memes share their passes."""
+"""Serve the OCR networks in TorchServe. The memes of a batch share their passes."""
 
 from functools import partial
 from typing import Any
@@ -27,6 +27,7 @@ class ReaderHandler:
         self.networks = _open(options["device"], options["threads"], gpu)
 
     def handle(self, requests: list[dict[str, bytes]], context: Any) -> list[bytes]:
+        """Answer a batch of requests. A malformed one gets 422, and does not fail the others."""
         asked, answers = wire.read_requests(requests, context, _unpack)
         tasks = {
             "find": (self.networks.detect, np.float16),

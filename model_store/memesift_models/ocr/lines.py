@@ -1,4 +1,4 @@
-"""A line of text in a picture, and how far to trust its reading."""
+"""Describe a line of text in a picture, and judge how far to trust its reading."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from memesift_models.ocr.reader import Place
 @dataclass(frozen=True, eq=False)
 class TextLine:
     box: np.ndarray
-    """Four corners, clockwise from the top left."""
+    """The line's four corners, clockwise from the top left."""
     text: str
     confidence: float
 
@@ -26,7 +26,7 @@ class TextLine:
 
     @cached_property
     def height(self) -> float:
-        """Across the writing, whichever way it runs."""
+        """Measure the line across the writing, whichever way that runs."""
         return min(self._sides)
 
     @property
@@ -36,6 +36,7 @@ class TextLine:
 
     @cached_property
     def proportion(self) -> float:
+        """Return the line's length divided by its height."""
         return max(self._sides) / self.height
 
     @cached_property
@@ -44,20 +45,27 @@ class TextLine:
 
     @cached_property
     def is_text(self) -> bool:
-        """Eyes, buttons and logos pass for a lone character easily."""
+        """Tell whether the reading is confident enough to keep.
+
+        A lone character needs more confidence, as eyes, buttons and logos easily pass for one.
+        """
         return bool(self.text) and self.confidence >= (0.7 if len(self.text) > 1 else 0.98)
 
     @cached_property
     def is_illegible(self) -> bool:
-        """A script that the recogniser lacks gives doubtful letters, or too few for the line."""
+        """Tell whether the line has doubtful letters, or too few for its length.
+
+        A script that the recogniser lacks gives one or the other.
+        """
         sparse = len(self.text) < 0.7 * self.proportion
         return self.proportion >= 2.5 and (self.confidence < 0.82 or sparse)
 
     @cached_property
     def looks_foreign(self) -> bool:
-        """Logos and ornate English give a doubtful letter for each of theirs.
+        """Tell whether an illegible line is likelier another script than a logo or ornate English.
 
-        Other scripts do not.
+        Those give one doubtful letter for each of theirs. Other scripts give too few letters, or
+        letters outside ASCII.
         """
         strange = any(char.isalpha() and not char.isascii() for char in self.text)
         return self.proportion >= 4.5 and (strange or len(self.text) < 0.9 * self.proportion)
@@ -68,9 +76,9 @@ class TextLine:
 
 
 def much_is_illegible(lines: Sequence[TextLine], short_side: int) -> bool:
-    """Whether what could not be read is more than a smudged watermark or a blur in the background.
+    """Tell whether the illegible text is more than a smudged watermark or a background blur.
 
-    It is where a line of caption size looks like another script, or where it is much of the text.
+    It is more if a line of caption size looks like another script, or if it is much of the text.
     """
     illegible, whole = [line for line in lines if line.is_illegible], sum(e.area for e in lines)
     if any(

@@ -1,4 +1,4 @@
-"""RapidOCR's two networks: what they promise, and how a CPU runs them."""
+"""Define the interface of RapidOCR's two networks, and run them on a CPU."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,20 +20,27 @@ LINE_HEIGHT, MAX_LINE_WIDTH = 48, 6_400
 
 
 class OcrNetworks(Protocol):
-    """Both take RGB bytes, and block. Those behind a server raise `Outage`."""
+    """The text detector and the text recogniser.
+
+    Both methods take RGB bytes, and block. They raise `Outage` if a server behind them fails.
+    """
 
     def detect(self, tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Each pixel's chance of being text. Sides are multiples of `STEP`, up to `TILE`."""
+        """Return each pixel's probability of being text.
+
+        A tile's sides are multiples of `STEP`, up to `TILE`.
+        """
 
     def recognise(self, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """For every 8 columns: the likeliest character's number, its chance, and a space's.
+        """Read lines of text, giving three numbers for every 8 columns.
 
-        A line is `LINE_HEIGHT` high, and a multiple of `STEP` wide, up to `MAX_LINE_WIDTH`.
+        They are the likeliest character's index, its probability, and the probability of a space. A
+        line is `LINE_HEIGHT` high, and a multiple of `STEP` wide, up to `MAX_LINE_WIDTH`.
         """
 
 
 class CpuNetworks:
-    """One tile or line to a thread, in fp32 on every processor, so that all read alike.
+    """Runs one tile or line to a thread, in fp32 so that every processor reads alike.
 
     bf16 is a sixth faster, but its runtime keeps kernels for each shape of input, which come to a
     gigabyte.
@@ -58,5 +65,5 @@ class CpuNetworks:
 
 
 def _as_input(pixels: np.ndarray) -> np.ndarray:
-    """BGR planes from -1 to 1."""
+    """Convert RGB bytes to the BGR planes, from -1 to 1, that the networks take."""
     return cv2.dnn.blobFromImage(pixels, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)

@@ -22,25 +22,35 @@ _PREVIEW_LENGTH = 6_000
 
 @dataclass(frozen=True)
 class DecodedPicture:
+    """Everything that later steps need from a picture file."""
+
     caption: str
     frames: list[np.ndarray]
-    """For the picture encoder: an animation's distinct frames, evenly sampled."""
+    """The picture encoder's input. An animation's distinct frames are evenly sampled."""
     reading: Reading
-    """Of a still picture, with its places. Of an animation, every frame's lines."""
+    """What OCR read.
+
+    A still picture's reading says where each line is. An animation's has the lines of every frame,
+    without positions.
+    """
     size: tuple[int, int]
     hashes: list[bytes]
-    """PDQ, of each distinct frame whose hash is usable."""
+    """The PDQ hash of each distinct frame whose hash is usable."""
     preview: bytes
     """A small JPEG. An animation's sampled frames stand side by side."""
     blank: bool
     partial: bool
-    """Some of it was past a limit or missing from the file."""
+    """Whether some of the picture was past a limit or missing from the file."""
     decode_seconds: float
     ocr_seconds: float
 
 
 def preprocess(data: bytes, reader: Reader, side: int) -> DecodedPicture:
-    """The caption gathers the words of every distinct frame. Raises `Rejected` or `Outage`."""
+    """Decode a picture, read its caption, hash it, and resize its frames to `side` pixels.
+
+    The caption gathers the words of every distinct frame. Raises `Rejected` if the picture is at
+    fault, and `Outage` if the reader's service is.
+    """
     start, ocr_seconds = time.perf_counter(), 0.0
     picture = Picture(data)
     lines: list[str] = []
@@ -86,7 +96,7 @@ def preprocess(data: bytes, reader: Reader, side: int) -> DecodedPicture:
 
 
 def _reduced(frame: Image.Image) -> Image.Image:
-    """By its short side, so that a long screenshot stays readable."""
+    """Shrink a frame for the preview, by its short side so that a long screenshot stays readable."""
     scale = min(1, _PREVIEW_SIDE / min(frame.size), _PREVIEW_LENGTH / max(frame.size))
     size = (max(1, round(frame.width * scale)), max(1, round(frame.height * scale)))
     return frame.resize(size, Image.Resampling.BILINEAR)

@@ -1,4 +1,4 @@
-"""Read with the PP-OCRv6 models that RapidOCR ships."""
+"""Read text with the PP-OCRv6 models that RapidOCR ships."""
 
 import math
 from collections.abc import Sequence
@@ -30,14 +30,14 @@ Boxes = np.ndarray | list[np.ndarray]
 
 
 class RapidReader:
-    """Lines are found at a low resolution and read at the full one.
+    """A reader that finds lines at a low resolution and reads them at the full one.
 
-    Small print runs together at that resolution, so the bands that hold small or doubtful lines
-    get a closer look, and keep whichever reading makes out more.
+    Small print runs together at the low resolution. So the bands that hold small or doubtful lines
+    get a second, enlarged pass, and keep whichever reading makes out more.
     """
 
     def __init__(self, networks: OcrNetworks | None = None) -> None:
-        """By default the networks run here, on one core."""
+        """Use these networks. By default they run in this process, on one core."""
         networks = networks or CpuNetworks()
         cv2.setNumThreads(0)
         self._detect = Detector(networks)
@@ -65,6 +65,7 @@ class RapidReader:
     def _second_pass(
         self, pixels: np.ndarray, lines: list[TextLine], top: int, bottom: int, scale: float
     ) -> list[TextLine]:
+        """Read a band of rows again, enlarged, and replace its doubtful lines if that reads more."""
         near = [line for line in lines if line.bottom > top and line.top < bottom]
         old = [each for each in near if top <= each.top and each.bottom <= bottom]
         old = [line for line in old if _is_doubtful(line, scale)]
@@ -84,7 +85,10 @@ class RapidReader:
         return [line for batch in batches for line in self._read_batch(pixels, batch)]
 
     def _read_batch(self, pixels: np.ndarray, boxes: Boxes) -> list[TextLine]:
-        """Text may be upside down, or run up the side where it was taken to run down."""
+        """Read each box, and read it again turned round if it reads poorly.
+
+        Text may be upside down, or run up the side where it was taken to run down.
+        """
         crops = [get_rotate_crop_image(pixels, box) for box in boxes]
         lines = [
             TextLine(box, *read) for box, read in zip(boxes, self._recognise(crops), strict=True)
@@ -103,7 +107,10 @@ def _is_doubtful(line: TextLine, scale: float) -> bool:
 
 
 def _needs_second_pass(line: TextLine, scale: float) -> bool:
-    """Where the first look lost no detail, only a poor reading is worth a second."""
+    """Tell whether to read a line again.
+
+    If the first pass lost no detail, only a poor reading is worth it.
+    """
     if scale < _FULL_DETAIL:
         return _is_doubtful(line, scale)
     return _reads_poorly(line)
@@ -114,7 +121,7 @@ def _reads_poorly(line: TextLine) -> bool:
 
 
 def _bands(spans: list[tuple[float, float]], margin: float, height: int) -> list[tuple[int, int]]:
-    """Spans of rows with a margin, joined where they touch."""
+    """Add a margin to spans of rows, and join those that touch."""
     bands: list[tuple[int, int]] = []
     for start, end in sorted(spans):
         top, bottom = max(0, int(start - margin)), min(height, int(end + margin))

@@ -1,4 +1,4 @@
-"""What a text reader promises."""
+"""Define the interface of a text reader, and what it returns."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -7,26 +7,28 @@ from PIL import Image
 
 
 class Place(NamedTuple):
-    """Where a line stands, in pixels."""
+    """The bounding box of a line of text, in pixels."""
 
     left: float
     top: float
     right: float
     bottom: float
     height: float
-    """Across the writing."""
+    """The line's height across the writing, whichever way that runs."""
 
 
 @dataclass(frozen=True)
 class Reading:
+    """The text that a reader found in a frame."""
+
     lines: tuple[str, ...] = ()
-    """In reading order."""
+    """The legible lines, in reading order."""
     unread_lines: int = 0
-    """Lines that the reader saw and could not make out."""
+    """How many lines the reader saw and could not make out."""
     unread: bool = False
-    """They are large or many enough to change what the frame says."""
+    """Whether the unread lines are large or many enough to change what the frame says."""
     places: tuple[Place, ...] = ()
-    """One for each line, from a reader that knows."""
+    """Where each of `lines` is. Empty if the reader does not report positions."""
     unread_places: tuple[Place, ...] = ()
 
 
@@ -39,7 +41,7 @@ class Reader(Protocol):
 
 
 class NoReader:
-    """For a look at a picture whose words are known already."""
+    """A reader that reads nothing, for preprocessing a picture whose words are known already."""
 
     def read(self, frame: Image.Image) -> Reading:
         return Reading()

@@ -14,7 +14,7 @@ from memesift_models.ocr.networks import LINE_HEIGHT, MAX_LINE_WIDTH, RECOGNISER
 # Memes' narrow capitals read better when stretched a little.
 _COLUMNS_PER_HEIGHT = 54
 _BLANK = 0
-# In tightly set capitals a space seldom wins outright, so a small chance of one is enough.
+# In tightly set capitals a space seldom wins outright, so a small probability is enough.
 _SPACE_PROBABILITY = 0.05
 
 
@@ -25,7 +25,7 @@ class Recogniser:
         self._alphabet = CTCLabelDecode(character_path=folder / "alphabet.txt")
 
     def __call__(self, lines: Sequence[np.ndarray]) -> list[tuple[str, float]]:
-        """Each one's text, and its confidence from 0 to 1."""
+        """Return each line's text, and its confidence from 0 to 1."""
         return list(map(self._decode, self._networks.recognise(list(map(_stretched, lines)))))
 
     def _decode(self, steps: np.ndarray) -> tuple[str, float]:
@@ -43,7 +43,7 @@ def _stretched(line: np.ndarray) -> np.ndarray:
 
 
 def _save_alphabet(folder: Path) -> None:
-    """It is kept in the graph's metadata, which only one of the runtimes reads."""
+    """Copy the alphabet out of the graph's metadata, which only one of the runtimes reads."""
     import onnx
 
     alphabet = next(

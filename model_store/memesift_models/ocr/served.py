@@ -8,17 +8,21 @@ from memesift_core.errors import Outage
 from memesift_models.serving import wire
 from memesift_models.serving.client import Endpoint, ModelNotServed
 
-# Below the time that a picture may take, so that a slow server is an outage and not a rejection.
+# This timeout is below the time that a picture may take, so that a slow server counts as an outage
+# and does not get the picture rejected.
 _SECONDS = 15
 _REQUEST_BYTES = 8 * 2**20
 
 
 class ServedNetworks:
+    """The OCR networks behind TorchServe. Every call blocks, and raises `Outage` if it fails."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
 
     @classmethod
     def at(cls, url: str) -> "ServedNetworks":
+        """Use the reader of the TorchServe at `url`."""
         return cls(Endpoint(url, wire.READER_NAME, _SECONDS))
 
     def check(self) -> None:

@@ -1,1 +1,1 @@
-"""What executes a network: an export of it on a CPU, or PyTorch itself on CUDA."""
+"""Execute a network: an ONNX export of it on a CPU, or PyTorch itself on CUDA."""

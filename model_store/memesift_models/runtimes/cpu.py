@@ -19,7 +19,7 @@ from memesift_models.text.tokens import pad
 
 
 class CpuPictureRuntime:
-    """The picture tower alone, which training runs before there is a bundle."""
+    """Runs the picture tower alone, which training needs before there is a bundle."""
 
     def __init__(
         self, spec: PictureEncoder, weights: Path | None, precision: Precision, threads: int
@@ -43,7 +43,7 @@ class CpuPictureRuntime:
 class CpuRuntime(CpuPictureRuntime):
     def __init__(self, bundle: Bundle, precision: Precision, threads: int) -> None:
         super().__init__(*picture_of(bundle), precision, threads)
-        # These two cost little, so they keep full precision.
+        # The text tower and the heads cost little, so they keep full precision.
         self._text, self._heads = (open_session(graph, "fp32") for graph in trained_graphs(bundle))
         ctypes.CDLL(None).malloc_trim(0)  # gives back the hundreds of megabytes that loading freed
 

@@ -19,7 +19,7 @@ _LENGTH_STEP = 32
 
 
 class ResizeSquare(nn.Module):
-    """As `decode.squeeze`, for frames that were made for another bundle's encoder."""
+    """Resizes frames that were sized for another bundle's encoder, like `decode.resize_square`."""
 
     def __init__(self, side: int) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class ResizeSquare(nn.Module):
 
 
 class CudaPictureRuntime:
-    """The picture tower alone, which training runs before there is a bundle."""
+    """Runs the picture tower alone, which training needs before there is a bundle."""
 
     def __init__(self, tower: PictureTower, gpu: int = 0) -> None:
         self._picture = CudaGraphRunner(

@@ -13,7 +13,10 @@ def has_gpu_driver() -> bool:
 
 
 def uses_cuda(device: Device) -> bool:
-    """Importing torch takes seconds, so it is asked only where NVIDIA's driver is present."""
+    """Tell whether this device setting means a GPU here. Raises `UserError` if "cuda" finds none.
+
+    Importing torch takes seconds, so "auto" asks it only where NVIDIA's driver is present.
+    """
     if device == "cpu" or (device == "auto" and not has_gpu_driver()):
         return False
     import torch
@@ -26,7 +29,7 @@ def uses_cuda(device: Device) -> bool:
 def open_runtime(
     bundle: Bundle, device: Device, precision: Precision, threads: int, gpu: int = 0
 ) -> Runtime:
-    """Blocks while encoders are downloaded and exported, the first time."""
+    """Open a bundle's runtime. The first time, this blocks to download and export the encoders."""
     if uses_cuda(device):
         from memesift_models.network.network import Network
         from memesift_models.runtimes.cuda import CudaRuntime

@@ -19,6 +19,10 @@ from memesift_models.runtimes import quantise
 
 
 def export_picture(spec: PictureEncoder, weights: str, folder: Path, int8: bool) -> None:
+    """Export the picture tower to `folder`.
+
+    `weights` names a file of tuned weights, or is empty.
+    """
     tower = picture_tower(spec).eval()
     if weights:
         nn.ModuleDict({"picture": tower}).load_state_dict(load_file(weights), strict=False)
@@ -33,6 +37,7 @@ def export_picture(spec: PictureEncoder, weights: str, folder: Path, int8: bool)
 
 
 def export_trained(bundle: Bundle, folder: Path) -> None:
+    """Export a bundle's text tower and heads to `folder`."""
     network = Network.trained(bundle)
     tokens = (torch.ones(1, 8, dtype=torch.int64), torch.ones(1, 8, dtype=torch.int64))
     _export(network.text, folder / "text.onnx", tokens, ({1: "length"}, {1: "length"}))

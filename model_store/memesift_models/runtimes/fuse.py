@@ -8,7 +8,7 @@ from memesift_models.network.picture import PictureTower, Siglip
 
 
 def fuse_kernels(tower: PictureTower) -> PictureTower:
-    """In place, and for inference only."""
+    """Replace a SigLIP tower's layers with fused ones, in place and for inference only."""
     if not isinstance(tower, Siglip):
         return tower
     encoder = tower.encoder
@@ -20,7 +20,7 @@ def fuse_kernels(tower: PictureTower) -> PictureTower:
 
 
 class _Patches(nn.Module):
-    """A convolution whose patches do not overlap is one matrix product."""
+    """The patch embedding as one matrix product, which it equals as its patches do not overlap."""
 
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class _Patches(nn.Module):
 
 
 class _LinearGelu(nn.Module):
-    """cuBLAS applies GELU as it writes the product."""
+    """A linear layer and GELU in one pass: cuBLAS applies GELU as it writes the product."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()

@@ -27,7 +27,7 @@ class CudaGraphRunner:
         self._pool = torch.cuda.graph_pool_handle()
 
     def start_stacked(self, arrays: Sequence[np.ndarray], row: tuple[int, ...]) -> Pending:
-        """For a module whose one input is bytes."""
+        """Start a module whose one input is bytes, on these arrays of one shape."""
 
         def fill(start: int, stop: int) -> list[Tensor]:
             chunk = torch.empty(stop - start, *arrays[0].shape, dtype=torch.uint8, pin_memory=True)
@@ -40,9 +40,10 @@ class CudaGraphRunner:
     def start(
         self, count: int, row: tuple[int, ...], fill: Callable[[int, int], list[Tensor]]
     ) -> Pending:
-        """`fill(start, stop)` gives those rows of each input, in pinned memory.
+        """Start the module on `count` rows, and return a function that waits for the results.
 
-        `row` is the shape of what the module makes of each.
+        `fill(start, stop)` gives those rows of each input, in pinned memory. `row` is the shape of
+        the module's output for one row.
         """
         results = torch.empty(count, *row, pin_memory=True)
         start = 0

@@ -18,7 +18,7 @@ _REVISION = 2
 
 
 def picture_of(bundle: Bundle) -> tuple[PictureEncoder, Path | None]:
-    """A bundle's picture encoder, and its weights' file if training changed that encoder."""
+    """Return a bundle's picture encoder, and its weights' file if training changed that encoder."""
     with safe_open(bundle.weights, "numpy") as file:
         tuned = any(name.startswith("picture.") for name in file.keys())  # noqa: SIM118
     return bundle.manifest.encoders.picture_part(), bundle.weights if tuned else None
@@ -27,7 +27,7 @@ def picture_of(bundle: Bundle) -> tuple[PictureEncoder, Path | None]:
 def picture_graph(
     spec: PictureEncoder, weights: Path | None, precision: Precision
 ) -> tuple[Path, int]:
-    """The picture tower's graph, and the width of its rows."""
+    """Return the picture tower's graph, and the width of its rows."""
     kind, key = "int8" if precision == "int8" else "float", hashlib.sha256()
     if weights:
         with safe_open(weights, "numpy") as file:
@@ -39,7 +39,7 @@ def picture_graph(
 
 
 def trained_graphs(bundle: Bundle) -> tuple[Path, Path]:
-    """The text tower's graph and the heads'."""
+    """Return the graphs of a bundle's text tower and of its heads."""
     folder = _exported("trained", [str(bundle.folder)], bundle.manifest.network_key)
     return folder / "text.onnx", folder / "heads.onnx"
 

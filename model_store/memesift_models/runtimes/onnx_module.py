@@ -16,7 +16,7 @@ from torch.nn import functional
 
 
 class OnnxModule(nn.Module):
-    """For a graph with one input and one output."""
+    """A PyTorch module that runs an ONNX graph with one input and one output."""
 
     def __init__(self, file: Path) -> None:
         super().__init__()
@@ -56,7 +56,7 @@ class OnnxModule(nn.Module):
 
 
 def _padded(x: Tensor, kernel: Sequence[int], auto_pad: bytes, value: float) -> Tensor:
-    """`SAME_UPPER`, at a stride of 1."""
+    """Pad as ONNX's `SAME_UPPER` does at a stride of 1, if `auto_pad` asks for it."""
     if auto_pad != b"SAME_UPPER":
         return x
     pads = [each for size in kernel[::-1] for each in ((size - 1) // 2, size // 2)]

@@ -51,7 +51,10 @@ def smooth_outliers(tower: Siglip) -> None:
 
 
 def to_int8(graph: Path, tower: Siglip) -> None:
-    """The first layers, each `fc2` and the pooling head stay in fp32: int8 hurts most there."""
+    """Quantise the tower's exported graph in place.
+
+    The first layers, each `fc2` and the pooling head stay in fp32, as int8 hurts most there.
+    """
     config = tower.encoder.config
     model = onnx.load(graph)
     del model.graph.value_info[:]

@@ -1,4 +1,4 @@
-"""What a runtime promises."""
+"""Define the interface of a runtime."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -9,11 +9,19 @@ Pending = Callable[[], np.ndarray]
 
 
 class Runtime(Protocol):
-    """`start_` methods return at once. Calling what they return blocks for the vectors."""
+    """Executes a network's towers and heads.
+
+    A `start_` method returns a function at once. Calling that function blocks for the rows.
+    """
 
     def start_pictures(self, frames: Sequence[np.ndarray]) -> Pending:
-        """There may be no frames. They have one size, which need not be the encoder's."""
+        """Start encoding frames, if any.
 
-    def start_texts(self, windows: Sequence[list[int]]) -> Pending: ...
+        They all have one size, which need not be the encoder's.
+        """
 
-    def heads(self, pictures: np.ndarray, texts: np.ndarray) -> np.ndarray: ...
+    def start_texts(self, windows: Sequence[list[int]]) -> Pending:
+        """Start encoding windows of token ids."""
+
+    def heads(self, pictures: np.ndarray, texts: np.ndarray) -> np.ndarray:
+        """Score each picture row with the text row at the same position. Blocks."""

@@ -18,7 +18,10 @@ Session = Callable[..., list[np.ndarray]]
 
 
 def open_session(graph: Path, precision: Precision, threads: int = 1) -> Session:
-    """For `threads` callers at once. bf16 is the runtime's doing; int8 is the graph's own."""
+    """Load a graph for up to `threads` callers at once.
+
+    For bf16, the runtime converts the graph. For int8, the graph must be quantised already.
+    """
     return _openvino(graph, threads) if precision == "bf16" else _onnxruntime(graph)
 
 

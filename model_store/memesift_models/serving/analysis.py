@@ -1,4 +1,4 @@
-"""What an analyzer takes, returns and promises."""
+"""Define the interface of an analyzer, and what it takes and returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from memesift_models.bundles.manifest import Head, Manifest
 
 @dataclass(frozen=True)
 class Subject:
-    """A picture's frames with its caption, or a post's own words with no frames."""
+    """One thing to score: a picture's frames with its caption, or a post's text with no frames."""
 
     frames: Sequence[np.ndarray]
     words: str
@@ -19,18 +19,18 @@ class Subject:
 
 @dataclass(frozen=True)
 class Analyses:
-    """One row for each subject."""
+    """An analyzer's results. Each array has one row for each subject."""
 
     model_version: str
     picture_vectors: np.ndarray
     """Unit vectors, or zeros where the subject has no frames."""
     text_vectors: np.ndarray
     template_vectors: np.ndarray
-    """Unit vectors that captions and edits hardly move, of a subject's first frame."""
+    """Unit vectors of each subject's first frame, which captions and edits hardly move."""
     scores: np.ndarray
-    """Every head's scores side by side; `name_scores` parts them."""
+    """Every head's scores side by side. `name_scores` splits a row by head."""
     base_scores: np.ndarray
-    """The same, before a retrained bundle's adjustments."""
+    """The scores before a retrained bundle's adjustments."""
 
     def arrays(self) -> list[np.ndarray]:
         return [part for part in vars(self).values() if isinstance(part, np.ndarray)]
@@ -38,14 +38,14 @@ class Analyses:
 
 class Analyzer(Protocol):
     def describe(self) -> Manifest:
-        """The bundle being served. Blocks, and raises `Outage`."""
+        """Return the manifest of the bundle being served. Blocks, and may raise `Outage`."""
 
     def analyze(self, subjects: Sequence[Subject]) -> Analyses:
-        """Score one or more subjects. Blocks, and raises `Outage`."""
+        """Score one or more subjects. Blocks, and may raise `Outage`."""
 
 
 def name_scores(heads: Sequence[Head], row: np.ndarray) -> tuple[dict[str, Any], dict[str, float]]:
-    """A row of scores as a verdict's `labels` and `risk`."""
+    """Split a row of scores into a verdict's `labels` and `risk`."""
     values = iter(row.astype(float).round(4).tolist())
     labels: dict[str, Any] = {}
     risk: dict[str, float] = {}

@@ -14,15 +14,16 @@ from memesift_models.text.spelling import for_encoder
 from memesift_models.text.tokens import Windows
 
 _BLANK_FRAME = np.zeros((1, 1, 3), np.uint8)
-# A text has many close-ups, each without its context, so one must be very sure to count.
+# A text has many close-ups, each without its context, so their risks are raised to this power.
+# Only a confident one then counts: 0.95 becomes 0.86, but 0.6 becomes 0.22.
 _CLOSE_UP_EXPONENT = 3
 
 
 class LocalAnalyzer:
     """Scores each frame of a subject with each window of its words.
 
-    The worst pair decides a risk, and a label is the mean over the pairs. Words without a picture,
-    which are a post's own, are also read in close-ups.
+    The worst pair decides a risk, and a label is the mean over the pairs. A post's text, which
+    comes without a picture, is also scored in short windows called close-ups.
     """
 
     def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
@@ -30,7 +31,9 @@ class LocalAnalyzer:
         self._runtime = runtime
         self._windows = Windows(bundle.manifest.encoders)
         heads = bundle.manifest.heads
-        for_encoder("loaded", bundle.manifest.encoders)  # now, not in the first batch
+        for_encoder(
+            "loaded", bundle.manifest.encoders
+        )  # loads the word list before the first batch
         self._adjustments = bundle.adjustments
         self._is_risk = np.repeat([head.is_risk for head in heads], [head.width for head in heads])
 
@@ -84,7 +87,7 @@ class LocalAnalyzer:
         worst = np.maximum.reduceat(scores, _starts(pair_counts))
         words = _means(texts[:, :text_width], window_counts)
         base = final = np.where(self._is_risk, worst, _means(scores, pair_counts))
-        if self._adjustments:  # they were learned from memes, so words alone go without
+        if self._adjustments:  # they were learned from memes, so text alone is not adjusted
             both = np.hstack([pictures, words])
             adjusted = adjust(self._manifest.heads, self._adjustments, base, both)
             final = np.where(has_frames[:, None] > 0, adjusted, base)
@@ -96,7 +99,7 @@ def _starts(counts: np.ndarray) -> np.ndarray:
 
 
 def _means(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The mean of each run of rows. Most runs are one row, which `reduceat` is slow at."""
+    """Average each run of rows. Most runs are one row, which `reduceat` is slow at."""
     starts = _starts(counts)
     means = rows[starts]
     for run in np.flatnonzero(counts > 1):

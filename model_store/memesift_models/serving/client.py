@@ -19,7 +19,7 @@ class ModelNotServed(Outage):
 
 
 class Endpoint:
-    """One served model."""
+    """The HTTP client of one model in TorchServe."""
 
     def __init__(self, url: str, model: str, timeout: float) -> None:
         self._url = f"{url.rstrip('/')}/predictions/{model}"
@@ -29,7 +29,10 @@ class Endpoint:
         self._renewed = time.monotonic()
 
     def post(self, body: bytes) -> bytes:
-        """Raises `Outage`."""
+        """Send a request to the model, and return its answer.
+
+        Raises `ModelNotServed` if the server lacks the model, and `Outage` for any other failure.
+        """
         headers = {}
         if time.monotonic() > self._renewed + _CONNECTION_SECONDS:
             self._renewed, headers = time.monotonic(), {"Connection": "close"}
@@ -48,6 +51,8 @@ class Endpoint:
 
 
 class TorchServeAnalyzer:
+    """An analyzer that calls the bundle served by TorchServe."""
+
     def __init__(self, url: str, timeout: float = 120) -> None:
         self._endpoint = Endpoint(url, wire.MODEL_NAME, timeout)
 

@@ -1,4 +1,4 @@
-"""Serve one bundle beside another, for the heads that it has."""
+"""Serve two bundles as one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,10 @@ _PLAIN = {"fusion": None, "layers": ()}
 
 
 class CombinedAnalyzer:
-    """The vectors, and so the groups, are `main`'s."""
+    """Gives the heads of `other`, and those of `main` that `other` lacks.
+
+    The vectors come from `main`, so the copy groups and families do not depend on `other`.
+    """
 
     def __init__(self, main: Analyzer, other: Analyzer) -> None:
         self._parts = (main, other)
@@ -26,7 +29,7 @@ class CombinedAnalyzer:
             update={
                 "version": f"{first.version}+{second.version}",
                 "base": None,
-                # As plain heads: the two bundles' fusions and encoders have nothing in common.
+                # The second bundle's heads drop their fusions, which this manifest does not have.
                 "heads": (*kept, *(head.model_copy(update=_PLAIN) for head in second.heads)),
                 "frame_side": max(first.side, second.side),
             }

@@ -1,4 +1,7 @@
-"""A description as a vector among the pictures'. Only this loads the encoder's text tower."""
+"""Encode a description so that it can be compared with picture vectors.
+
+Only this module loads the text tower that belongs to the picture encoder.
+"""
 
 from functools import cache
 from typing import Any
@@ -13,6 +16,7 @@ from memesift_models.network.pretrained import loading, model_type, pretrained
 
 @torch.inference_mode()
 def description_vector(encoder: str, description: str) -> np.ndarray:
+    """Return a description's unit vector. Raises `UserError` unless `encoder` is SigLIP or CLIP."""
     tokenizer, tower = _text_tower(encoder)
     length = tower.config.max_position_embeddings
     # SigLIP learned from lower case, padded to its full length and with no mask.

@@ -1,4 +1,4 @@
-"""Which regions and which words drove a label or a risk."""
+"""Show which regions and which words drove a label or a risk."""
 
 import io
 from dataclasses import dataclass
@@ -28,16 +28,17 @@ _WORDS_SHOWN = 18
 class Explanation:
     title: str
     regions: np.ndarray | None
-    """Grad-CAM, from 0 to 1. None for a head that never sees the picture."""
+    """The Grad-CAM map, from 0 to 1. None for a head that never sees the picture."""
     words: list[tuple[str, float]]
-    """How far the score's log odds fall without each."""
+    """Each word, and how far the score's log odds fall without it."""
     png: bytes
 
 
 def explain(config: ServingConfig, data: bytes, caption: str, label: str) -> Explanation:
-    """`label` is a head's name, or `head=class`; without a class, its top one.
+    """Explain one score of a picture with its caption.
 
-    Raises `UserError`.
+    `label` is `head=class`, or a head's name, which means its top class. Raises `UserError` if
+    there is no such head or class.
     """
     name, _, wanted = label.partition("=")
     owners = {
@@ -96,7 +97,7 @@ class _Scorer:
         scores = self._network.heads(picture, text)[:, self._columns]
         if self._layer is None:
             return scores
-        # As `adjustments.adjust`, which gradients cannot pass through.
+        # This repeats `adjustments.adjust` in PyTorch, so that gradients can pass through it.
         network = self._network
         vectors = torch.cat(
             [picture[:, : network.picture.parts[0]], text[:, : network.text.parts[0]]], 1
@@ -113,7 +114,7 @@ def _network(folder: Path) -> Network:
 
 
 def _grad_cam(odds: Tensor, states: Tensor) -> np.ndarray:
-    """Each channel weighs by its mean gradient. A transformer's patches are its map."""
+    """Weigh each channel of a map by its mean gradient. A transformer's patches are its map."""
     [gradients] = torch.autograd.grad(odds, states)
     if states.dim() == 3:
         side = int(states.shape[1] ** 0.5)

@@ -1,4 +1,4 @@
-"""The TorchServe handler. All the requests of a batch share one pass through the network."""
+"""Serve a bundle in TorchServe. All the requests of a batch share one pass through the network."""
 
 from functools import partial
 from pathlib import Path
@@ -18,19 +18,20 @@ class Handler:
         self.start(config)
 
     def start(self, configured: ServingConfig) -> None:
+        """Begin serving. A subclass overrides this to serve another bundle than the configured."""
         self.serve(configured)
 
     def serve(self, config: ServingConfig) -> None:
-        """Safe from another thread.
+        """Switch to serving `config`. It is safe to call from another thread.
 
-        What was served goes on until this is ready, or if it raises.
+        The previous bundle keeps serving until the new one is ready, and stays if this raises.
         """
         analyzer = self._open(config)
         try_out(analyzer)
         self._analyzer = analyzer
 
     def handle(self, requests: list[dict[str, bytes]], context: Any) -> list[bytes]:
-        """A malformed request gets 422, and the others of its batch their answers."""
+        """Answer a batch of requests. A malformed one gets 422, and does not fail the others."""
         analyzer = self._analyzer
         manifest = analyzer.describe()
         unpack = partial(wire.unpack_subjects, side=manifest.side)

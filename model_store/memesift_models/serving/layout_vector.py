@@ -1,4 +1,4 @@
-"""A picture's layout, which serves as its template vector where a bundle has learned none."""
+"""Compute a picture's layout vector: its template vector, if a bundle has learned no template."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ _ROW_WEIGHTS = np.sin(np.linspace(0, np.pi, _SIDE + 2)[1:-1, None, None]) ** 2
 
 
 def layout_vectors(frames: Sequence[np.ndarray]) -> np.ndarray:
-    """Unit vectors. Bands and borders, which unrelated memes share, are taken out."""
+    """Return a unit vector of each frame's coarse colours.
+
+    Bands and borders, which unrelated memes share, are taken out.
+    """
     vectors = np.zeros((len(frames), TEMPLATE_WIDTH), np.float32)
     for vector, frame in zip(vectors, frames, strict=True):
         small = np.array(Image.fromarray(frame).resize((_SIDE, _SIDE), Image.Resampling.BOX), float)

@@ -1,4 +1,4 @@
-"""Open the analyzer for a choice of bundle."""
+"""Open the analyzer for a `ServingConfig`."""
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from memesift_models.serving.combined import CombinedAnalyzer
 
 
 class Opener:
-    """Keeps the networks that it last opened, so that a retrained bundle opens at once."""
+    """Opens analyzers. It keeps the last runtimes, so that a retrained bundle opens at once."""
 
     def __init__(self, device: Device, precision: Precision, threads: int, gpu: int = 0) -> None:
         self._options = (device, precision, threads, gpu)
         self._runtimes: dict[str, Runtime] = {}
 
     def __call__(self, config: ServingConfig) -> Analyzer:
-        """Blocks while encoders are downloaded and exported, the first time."""
+        """Open an analyzer. The first time, this blocks to download and export the encoders."""
         bundles = {bundle.manifest.network_key: bundle for bundle in config.bundles()}
         runtimes = {
             key: self._runtimes.get(key) or open_runtime(bundle, *self._options)
@@ -33,7 +33,7 @@ class Opener:
 
 
 def try_out(analyzer: Analyzer) -> None:
-    """Raises `UserError` for a bundle that opens and yet cannot judge."""
+    """Score a grey frame, and raise `UserError` if the bundle opens and yet cannot score."""
     manifest = analyzer.describe()
     frame = np.full((manifest.side, manifest.side, 3), 128, np.uint8)
     try:

@@ -1,4 +1,4 @@
-"""The bytes between TorchServe's client and our handlers: a line of JSON, then raw arrays."""
+"""Pack the bytes between TorchServe's client and the handlers: a line of JSON, then raw arrays."""
 
 import json
 import math
@@ -10,7 +10,7 @@ import numpy as np
 from memesift_models.serving.analysis import Analyses, Subject
 
 MODEL_NAME, READER_NAME = "memesift", "memesift-ocr"
-# The request that a handler answers once it has loaded: the models' with its manifest.
+# A handler answers this request once it has loaded. The bundle's handler sends its manifest.
 DESCRIBE = b"describe"
 MAX_REQUEST_BYTES = 64 * 2**20
 
@@ -20,9 +20,10 @@ Asked = TypeVar("Asked")
 def read_requests(
     requests: Sequence[dict[str, bytes]], context: Any, unpack: Callable[[bytes], Asked]
 ) -> tuple[dict[int, Asked], dict[int, bytes]]:
-    """What a batch asks, by position, and the answers to its malformed requests, which get 422.
+    """Unpack a batch of requests, and give the malformed ones the status 422.
 
-    `DESCRIBE` is in neither.
+    Returns the unpacked requests and the answers to the malformed ones, each by position. A
+    `DESCRIBE` request is in neither.
     """
     asked, refusals = {}, {}
     for index, request in enumerate(requests):
@@ -45,7 +46,10 @@ def pack_subjects(subjects: Sequence[Subject]) -> bytes:
 
 
 def unpack_subjects(body: bytes, side: int) -> list[Subject]:
-    """Raises `ValueError` unless `body` holds subjects whose frames have this `side`."""
+    """Unpack a request's subjects.
+
+    Raises `ValueError` if it is malformed, or if its frames are not `side` pixels square.
+    """
     try:
         header, rest = _unpack(body)
         if header["side"] not in (side, None):
@@ -77,13 +81,13 @@ def unpack_analyses(body: bytes) -> Analyses:
 
 
 def pack_arrays(task: str, arrays: Sequence[np.ndarray]) -> bytes:
-    """One or more, of one type."""
+    """Pack an OCR task's name with one or more arrays, all of one type."""
     shapes = [each.shape for each in arrays]
     return _pack({"task": task, "type": arrays[0].dtype.str, "shapes": shapes}, arrays)
 
 
 def unpack_arrays(body: bytes) -> tuple[str, list[np.ndarray]]:
-    """Raises `ValueError`."""
+    """Unpack an OCR task's name and its arrays. Raises `ValueError` if the body is malformed."""
     try:
         header, rest = _unpack(body)
         ends = np.cumsum([math.prod(shape) for shape in header["shapes"]])

@@ -7,7 +7,7 @@ _NOT_ALPHANUMERIC = re.compile("[^a-z0-9]+")
 
 
 def letters(caption: str) -> str:
-    """What is left of a caption without the case, spacing and punctuation that OCR varies in."""
+    """Strip a caption of the case, spacing and punctuation in which OCR's readings vary."""
     if caption.isascii():
         return _NOT_ALPHANUMERIC.sub("", caption.lower())
     folded = unicodedata.normalize("NFKC", caption).casefold()

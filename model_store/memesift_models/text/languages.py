@@ -13,7 +13,7 @@ from memesift_core.cache import cached
 from memesift_models.text.captions import letters
 from memesift_models.text.spelling import english, is_word
 
-# Those in the Latin script whose word counts wordfreq has.
+# The languages in the Latin script whose word counts wordfreq has.
 _LANGUAGES = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh sk sl sv tr vi"
 _WORDS_EACH = 25_000
 _WORD = re.compile(r"(?<![\w@#/.])[^\W\d_]{2,}(?![\w/(=]|\.\w)")
@@ -21,7 +21,7 @@ _WORD = re.compile(r"(?<![\w@#/.])[^\W\d_]{2,}(?![\w/(=]|\.\w)")
 _ICONS = re.compile(r"([一-鿿])\1{2,}|(?<![ぁ-鿿])[一-鿿](?![ぁ-鿿])")
 _STROKED = str.maketrans("łøıđ", "loid")
 _UNSEEN = 1e-7
-# In nats. One word is never enough: it may be a name.
+# These are log odds, in nats. One word is never enough, as it may be a name.
 _MOST_FOR_A_WORD = 6.5
 _LOG_ODDS_NEEDED = 11
 _CLOSE_CALL = 0.7
@@ -29,7 +29,7 @@ _STRANGE_WORDS, _STRANGE_SHARE = 5, 0.7
 
 
 def has_other_script(text: str) -> bool:
-    """More than an emoticon's or a formula's odd letter."""
+    """Tell whether a text has more non-Latin letters than an emoticon or a formula would."""
     if text.isascii():
         return False
     bare = letters(_ICONS.sub("", text))
@@ -38,7 +38,7 @@ def has_other_script(text: str) -> bool:
 
 
 def has_other_language(text: str) -> bool:
-    """Whether some run of its words is far likelier in another language, or belongs to none."""
+    """Tell whether a run of the words is far likelier in another language, or belongs to none."""
     words = _WORD.findall(_unaccented(text))
     shares = [english().get(word, 0) for word in words]
     if sum(share < 1e-4 for share in shares) < 2:
@@ -60,7 +60,7 @@ def has_other_language(text: str) -> bool:
 
 
 def _unaccented(text: str) -> str:
-    """OCR and capitals lose accents, so words are compared without."""
+    """Lower the case and drop accents, which OCR and capital letters lose anyway."""
     if text.isascii():
         return text.lower()
     parts = unicodedata.normalize("NFKD", text.casefold().translate(_STROKED))
@@ -69,7 +69,7 @@ def _unaccented(text: str) -> str:
 
 @cache
 def _table() -> tuple[np.ndarray, np.ndarray]:
-    """Words' sorted hashes, and the log of each one's share in each language."""
+    """Load the words' sorted hashes, and the log of each word's frequency in each language."""
     folder = cached(f"languages/{_WORDS_EACH}", _build)
     return np.load(folder / "hashes.npy"), np.load(folder / "logs.npy", mmap_mode="r")
 

@@ -1,4 +1,4 @@
-"""Undo what OCR and filter-dodgers do to words, by how common each reading is in English."""
+"""Correct words that OCR misread or a poster disguised, by how common each reading is in English."""
 
 import math
 import re
@@ -21,23 +21,24 @@ _LONGEST = 40
 
 @cache
 def english() -> dict[str, float]:
-    """Each word's share of running English text."""
+    """Return each word's share of running English text."""
     import wordfreq
 
     return wordfreq.get_frequency_dict("en")
 
 
 def is_word(word: str) -> bool:
-    """A common English one, in lower case. An apostrophe may have been dropped."""
+    """Tell whether a lower-case word is common in English. It may lack the apostrophe of "n't"."""
     return english().get(word, 0) >= _COMMON or english().get(f"{word[:-1]}'t", 0) >= _COMMON
 
 
 def for_encoder(text: str, encoders: Encoders) -> str:
+    """Correct a text's spelling if the encoder was trained on corrected text."""
     return mend(text) if encoders.mends_spelling else text
 
 
 def mend(text: str) -> str:
-    """Lower case, with spaced letters joined and misspelled or run-together words put right."""
+    """Lower a text's case, join spaced letters, and correct misspelled or run-together words."""
     text = _SPACED.sub(lambda found: found[0][::2], text.lower().replace("’", "'"))
     return _TOKEN.sub(lambda found: _mend_word(found[0]), text)
 
@@ -57,6 +58,7 @@ def _mend_word(word: str) -> str:
 
 
 def _near(word: str) -> Iterator[str]:
+    """Yield the spellings that are one swapped, misread or missing letter away from a word."""
     for at, letter in enumerate(word):
         head, tail = word[:at], word[at + 1 :]
         yield head + tail[:1] + letter + tail[1:]
@@ -66,7 +68,7 @@ def _near(word: str) -> Iterator[str]:
 
 
 def _split(word: str) -> str:
-    """The likeliest run of common words that spells it, if there is one."""
+    """Split a word into the likeliest run of common words that spells it, if there is one."""
     shares = english()
     best: dict[int, tuple[float, list[str]]] = {0: (0, [])}
     for end in range(1, len(word) + 1):
@@ -81,5 +83,5 @@ def _split(word: str) -> str:
 
 
 def _least_share(part: str) -> float:
-    """Nearly every short string is some rare word."""
+    """Return how common a part must be to count. Nearly every short string is some rare word."""
     return {1: 5e-3, 2: 3e-4, 3: 2e-5}.get(len(part), _COMMON)

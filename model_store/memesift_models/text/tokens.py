@@ -17,6 +17,8 @@ _CLOSE_UP = 24
 
 
 class Windows:
+    """Tokenises texts for an encoder, and cuts the tokens into windows that fit it."""
+
     def __init__(self, encoders: Encoders) -> None:
         self._tokenizer = Tokenizer.from_file(str(_tokenizer_file(encoders.text)))
         self._tokenizer.no_padding()
@@ -28,18 +30,20 @@ class Windows:
         return self._tokenizer.get_vocab()
 
     def __call__(self, texts: Sequence[str]) -> list[list[list[int]]]:
-        """Each text's windows of token ids. An empty text has one."""
+        """Return each text's windows of token ids. An empty text has one window."""
         return list(map(self.whole, self.ids(texts)))
 
     def whole(self, ids: list[int]) -> list[list[int]]:
+        """Cut token ids into windows as long as the encoder takes, which overlap by a quarter."""
         return self._cut(ids, self._size, self._size // 4)
 
     def close_ups(self, ids: list[int]) -> list[list[int]]:
-        """Short windows of a long text, in which calm sentences cannot drown a harmful one."""
+        """Cut a long text into short windows, where calm sentences cannot drown a harmful one."""
         size = min(_CLOSE_UP, self._size)
         return self._cut(ids, size, size // 2) if len(ids) > 1.5 * size else []
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
+        """Tokenise each text, without the tokens that mark a window's start and end."""
         encodings = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
@@ -51,7 +55,10 @@ class Windows:
 
 
 def pad(windows: Sequence[list[int]], multiple: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Token ids and their mask, as long as the longest window rounded up to `multiple`."""
+    """Return padded token ids and their mask.
+
+    Their length is the longest window's, rounded up to `multiple`.
+    """
     lengths = np.array([len(window) for window in windows])
     mask = np.arange(-(-lengths.max() // multiple) * multiple) < lengths[:, None]
     ids = np.zeros(mask.shape, np.int64)

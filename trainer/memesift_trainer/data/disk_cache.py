@@ -15,6 +15,7 @@ _LIMIT = 20 * 2**30
 
 
 def digest(*parts: bytes | str) -> str:
+    """Hash the parts into a short cache key."""
     hashed = hashlib.sha256()
     for part in parts:
         hashed.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
@@ -32,7 +33,10 @@ def compute_cached(
     items: Sequence[Item],
     compute: Callable[[list[Item]], Sequence[bytes]],
 ) -> list[bytes]:
-    """Each item's result. `compute` gets, in order, those whose key is new."""
+    """Return each item's result, from the cache where its key is there.
+
+    `compute` gets the other items in order, in chunks. `title` labels the progress bar.
+    """
     with open_disk_cache() as disk_cache:
         found = {key: disk_cache.get(key) for key in keys}
         new = list(

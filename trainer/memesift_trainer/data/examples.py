@@ -16,16 +16,18 @@ _YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
 @dataclass(frozen=True)
 class LabelledExample:
+    """A row of a source, with its labels."""
+
     row: Row
     source: Source
     labels: dict[str, int]
-    """Each head's class, by position."""
+    """For each head that the row has a label for, the index of its class."""
 
 
 def read_examples(
     sources: Sequence[Source], heads: Mapping[str, Head], data: Path
 ) -> list[LabelledExample]:
-    """Raises `UserError`, naming the table and line of a bad row."""
+    """Read the sources' labelled rows. Raises `UserError` with the table and line of a bad row."""
     examples: dict[object, LabelledExample] = {}
     for number, source in enumerate(sources):
         needs_pictures = any(heads[name].reads != "words" for name in source.heads)
@@ -58,12 +60,13 @@ def read_examples(
 
 
 def source_rows(source: Source, data: Path) -> list[Row]:
+    """Read a source's table, or generate its synthetic rows."""
     rows = read_rows(data / source.table) if source.table else []
     return synthetic_rows(source.made, rows) if source.made else rows
 
 
 def label_index(head: Head, label: str) -> int:
-    """Raises `ValueError` for a label that the head lacks."""
+    """Return the index of a label's class. Raises `ValueError` for a label that the head lacks."""
     spelling = _normalised(label)
     for index, name in enumerate(head.names):
         if spelling in (_normalised(name), str(index)):

@@ -1,4 +1,4 @@
-"""Memes as vectors and the network's scores, with what is known of their labels."""
+"""Hold memes as vectors and the network's scores, with what is known of their labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,13 +17,15 @@ _NAME_BYTES = 24
 
 @dataclass(frozen=True)
 class LabelledVectors:
+    """The data that retraining works on: decisions, or a regression set. Each meme is one row."""
+
     heads: Sequence[Head]
     vectors: np.ndarray
     scores: np.ndarray
     labels: np.ndarray
-    """A column for each head."""
+    """A column for each head, holding the index of the meme's class or `UNKNOWN`."""
     mentions: np.ndarray
-    """The group that a harmless meme names, or nothing."""
+    """The group of people that a harmless meme names, or an empty string."""
 
     def __getitem__(self, rows: np.ndarray | slice) -> "LabelledVectors":
         parts = (self.vectors, self.scores, self.labels, self.mentions)
@@ -36,15 +38,19 @@ class LabelledVectors:
         return self.labels[:, self.heads.index(head)]
 
     def labelled(self, head: Head) -> "LabelledVectors":
+        """Select the memes that have a label for this head."""
         return self[self.labels_of(head) != UNKNOWN]
 
     def base(self, head: Head) -> np.ndarray:
+        """Return the network's scores for a head, before any adjustment."""
         return self.scores[:, columns(self.heads)[head.name]]
 
     def logits(self, head: Head, layer: np.ndarray | None) -> np.ndarray:
+        """Return a head's logits under the adjustment `layer`."""
         return adjusted_logits(layer, self.base(head), self.vectors)
 
     def packed(self) -> bytes:
+        """Serialise the arrays as the regression file of a bundle."""
         names = self.mentions.astype(f"S{_NAME_BYTES}").view(np.uint8).reshape(len(self), -1)
         return save(
             {

@@ -13,7 +13,10 @@ _ANY_LABEL = ("label", "class")
 
 
 def own_table(data: Path) -> Path | None:
-    """None for a folder of data sets, each in a folder of its own."""
+    """Find the user's table at `data`.
+
+    Returns None for a folder of data sets, each in a separate folder.
+    """
     if not data.exists():
         raise UserError(f"There is no file or folder {data}. Is --data right?")
     if data.is_file():
@@ -28,7 +31,7 @@ def own_table(data: Path) -> Path | None:
 def label_columns(
     heads: Sequence[Head], table: Path, sources: Collection[Source] = ()
 ) -> dict[str, str]:
-    """The column of each head that has one: its name, or one that the recipe reads it from."""
+    """Find each head's column of labels: one named after it, or one that the recipe reads."""
     present = {column for row in read_rows(table) for column in row.values}
     columns = {}
     for head in heads:
@@ -46,7 +49,10 @@ def label_columns(
 
 
 def on_own_table(recipe: Recipe, table: Path) -> Recipe:
-    """Heads without a column are left out, or keep the weights that they start from."""
+    """Return the recipe with the user's table in place of its sources.
+
+    Heads without a column are left out, or keep the weights that they start from.
+    """
     served = [head for head in recipe.heads if head.serve]
     sources = [source for stage in recipe.stages.values() for source in stage.sources]
     columns = label_columns(served, table, sources)
@@ -75,7 +81,10 @@ def _table_source(table: Path, head: str, column: str, stage: Stage) -> Source |
 
 
 def _nearby_source(table: Path, source: Source, stage: str) -> Source | None:
-    """A stage that only prepares an encoder keeps its own data."""
+    """Find a source's table in or beside the user's folder.
+
+    A stage that only prepares an encoder keeps the data that the recipe gave it.
+    """
     for folder in table.resolve().parents[:2]:
         if (folder / source.table).is_file():
             return source.model_copy(update={"table": str(folder / source.table)})

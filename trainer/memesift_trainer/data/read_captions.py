@@ -17,6 +17,7 @@ _THUMBNAIL = 200
 
 
 def with_captions(rows: Sequence[Row], prefer_ours: bool) -> list[Row]:
+    """Fill in missing captions by OCR. With `prefer_ours`, replace the table's captions too."""
     wanted = [row for row in rows if row.image and (prefer_ours or not row.text)]
     reader = version("rapidocr")
     keys = [digest("caption", reader, row.text, row.picture_bytes()) for row in wanted]

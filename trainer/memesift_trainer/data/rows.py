@@ -1,4 +1,4 @@
-"""A table of examples, as people save it."""
+"""Read a table of examples, in the forms in which people save one."""
 
 import re
 from dataclasses import dataclass, field
@@ -28,14 +28,14 @@ _TRAINING = ("", "train", "training")
 @dataclass(frozen=True)
 class Row:
     where: str
-    """The file and line, for messages."""
+    """The row's file and line, for error messages."""
     text: str
     image: Path | None = None
     values: dict[str, str] = field(default_factory=dict)
     held_out: bool = False
-    """Its `split` is other than `train`."""
+    """Whether the row's `split` column says something other than `train`."""
     origin: Path | None = None
-    """The picture that it was drawn on."""
+    """For a synthetic meme, the picture that it was drawn on."""
 
     def picture_bytes(self) -> bytes:
         if self.image is None:
@@ -53,7 +53,7 @@ class Row:
 
 
 def read_rows(path: Path) -> list[Row]:
-    """Raises `UserError`, naming the line of a bad row."""
+    """Read a table's rows. Raises `UserError`, naming the line of a bad row."""
     rows = []
     for line, values in read_table(path, (_IMAGE[0], _TEXT[0], *_IMAGE, *_TEXT)):
         name, text = (next(filter(None, map(values.get, each)), "") for each in (_IMAGE, _TEXT))

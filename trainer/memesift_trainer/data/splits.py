@@ -20,7 +20,10 @@ _MOST_CAPTIONS = 40
 
 
 def copy_groups(rows: Sequence[Row]) -> np.ndarray:
-    """Join rows with like captions or like pictures. It errs towards joining."""
+    """Number the rows so that those with like captions or like pictures share a number.
+
+    It errs towards joining rows.
+    """
     first: dict[object, int] = {}
     links = [
         (index, first.setdefault(key, index))
@@ -40,7 +43,10 @@ def copy_groups(rows: Sequence[Row]) -> np.ndarray:
 
 
 def held_out(examples: Sequence[LabelledExample], groups: np.ndarray) -> np.ndarray:
-    """What the tables hold out, or a fifth of a table that holds out nothing; and their copies."""
+    """Mark the examples that are kept out of training, together with their copies.
+
+    They are the rows that a table holds out, or a fifth of a table that holds out nothing.
+    """
     split = {each.source.table for each in examples if each.row.held_out}
     chosen = np.array(
         [
@@ -58,12 +64,12 @@ def held_out(examples: Sequence[LabelledExample], groups: np.ndarray) -> np.ndar
 
 
 def folds(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Each example's fold."""
+    """Give each example one of `count` folds, keeping each copy group in one fold."""
     return np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
 
 
 def _split_hash(row: Row) -> float:
-    """From 0 to 1, and the same in every stage and run."""
+    """Map a row to a number from 0 to 1 that is the same in every stage and run."""
     return int(digest(row.image.name if row.image else row.text)[:8], 16) / 16**8
 
 

@@ -1,4 +1,4 @@
-"""Make the rows that a recipe asks for. Drawn pictures are kept in the cache."""
+"""Generate the synthetic rows that a recipe asks for. Drawn pictures are kept in the cache."""
 
 import hashlib
 import json
@@ -19,11 +19,12 @@ _WORDS = 24
 # Raise it when a change to the drawing outdates cached pictures.
 _REVISION = 1
 
-# A caption, and the labels that go with it.
+# The captions to draw on one picture, each with its labels.
 _Captions = list[tuple[str, dict[str, str]]]
 
 
 def synthetic_rows(spec: Made, table: Sequence[Row]) -> list[Row]:
+    """Generate sentences if `table` is empty, and otherwise memes drawn on its pictures."""
     rng = random.Random(spec.model_dump_json())
     if not table:
         drawn = (sentence(rng, spec.kinds) for _ in range(spec.count))

@@ -28,11 +28,13 @@ _BATCH_SIZE = 32
 
 @dataclass(frozen=True)
 class Evaluation:
+    """One head's results on a table."""
+
     head: Head
     count: int
     summary: str
     classes: list[tuple[str, ...]]
-    """A row of `COLUMNS` each. A risk counts as given above 0.5."""
+    """A row of `COLUMNS` for each class. A risk counts as predicted when it is above 0.5."""
     confusion: np.ndarray
     plot: str
 
@@ -40,7 +42,11 @@ class Evaluation:
 def evaluate(
     analyzer: Analyzer, data: Path, named: dict[str, str], held_out: bool
 ) -> list[Evaluation]:
-    """`named` gives heads' columns, where they are not named after them. Raises `UserError`."""
+    """Evaluate each head that the table in `data` has labels for.
+
+    `named` gives the columns that are not named after their heads. With `held_out`, only the
+    held-out rows count. Raises `UserError` for a table that cannot be used.
+    """
     if (table := own_table(data)) is None:
         raise UserError(f"{data} holds no CSV or JSONL table. Name one, or its folder, in --data.")
     heads = {head.name: head for head in analyzer.describe().heads}

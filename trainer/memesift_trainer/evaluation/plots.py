@@ -1,4 +1,4 @@
-"""Reports as one HTML file, with their plots inside."""
+"""Render a report as one HTML file, with its plots inside."""
 
 import base64
 import io

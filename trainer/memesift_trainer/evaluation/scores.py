@@ -9,7 +9,10 @@ BINS = 10
 
 
 def measure(head: Head, scores: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """`scores` has a column for each class; a risk's second is the risk."""
+    """Compute a risk's AUROC, or a label's F1 scores and accuracy.
+
+    `scores` has a column for each class. For a risk, the second column is the risk.
+    """
     given = scores.argmax(1)
     if head.is_risk:
         return {"auroc": float(roc_auc_score(labels, scores[:, 1]))}
@@ -21,9 +24,9 @@ def measure(head: Head, scores: np.ndarray, labels: np.ndarray) -> dict[str, flo
 
 
 def reliability(head: Head, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each band of scores that has any: their mean, how often they came true, and their count.
+    """Compute the points of a reliability diagram, from a risk or from a label's top score.
 
-    The score is a risk itself, or a label's top one.
+    Each band that has scores gives a row: their mean, how often they came true, and their count.
     """
     predicted = scores[:, 1] if head.is_risk else scores.max(1)
     true = labels == (1 if head.is_risk else scores.argmax(1))
@@ -35,5 +38,6 @@ def reliability(head: Head, scores: np.ndarray, labels: np.ndarray) -> np.ndarra
 
 
 def calibration_error(head: Head, scores: np.ndarray, labels: np.ndarray) -> float:
+    """Compute the expected calibration error: the mean gap between scores and outcomes."""
     predicted, true, counts = reliability(head, scores, labels).T
     return float(np.average(np.abs(predicted - true), weights=counts))

@@ -1,4 +1,4 @@
-"""A recipe: a network's design, and the stages in which it learns from which data."""
+"""Load a recipe: a network's design, and the stages in which it learns from which data."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,37 +15,45 @@ SHIPPED = Path(__file__).parent
 
 
 class Made(Frozen):
-    """Without a table, sentences.
+    """A source's `made` table, which asks for synthetic rows.
 
-    With one, memes drawn on its pictures, their words painted out.
+    If the source has no table, the rows are sentences from the grammar. If it has one, they are
+    memes drawn on its pictures, whose words are painted out first.
     """
 
     count: int
     captions: tuple[Literal["sentence", "own", "other"], ...] = ("sentence",)
-    """One meme for each: with a sentence, the picture's own caption and labels, or another's."""
+    """One meme is drawn for each entry.
+
+    Its caption is a generated sentence, the picture's original caption with its labels, or the
+    caption of another picture.
+    """
     kinds: tuple[str, ...] = ()
-    """The grammar's kinds of sentence to draw from. Default: all."""
+    """The grammar's kinds of sentence to draw from. By default, all of them."""
     edits: int = 0
-    """Each gets up to this many of a repost's edits."""
+    """The most repost edits, such as a crop or a watermark, that each meme gets."""
 
 
 class Source(Frozen):
-    """Labelled rows. A label is a class's name or its position; for a risk it is 0 or 1."""
+    """Where a stage gets labelled rows.
+
+    A label is a class's name or its index. For a risk it is 0 or 1.
+    """
 
     table: str = ""
     made: Made | None = None
     labels: dict[str, str] = {}
-    """Each head's column."""
+    """For each head, the column that holds its labels."""
     presume: dict[str, str] = {}
-    """Each head's label for every row, where the table has none."""
+    """For each head, the label of every row for which the table has none."""
     only: dict[str, str] | None = None
-    """Keep the labels named here, and relabel them."""
+    """Keep only the labels that are keys here, and rename them to the values."""
     read_captions: bool = False
-    """Use our OCR's caption, not the table's, unless the picture is a thumbnail."""
+    """Whether to use our OCR's caption instead of the table's, except on a thumbnail."""
     longest: PositiveInt | None = None
-    """Leave out training rows with more words."""
+    """Leave out training rows with more words than this."""
     rows: PositiveInt | None = None
-    """Each epoch draws this many of them."""
+    """How many of the source's rows each epoch draws. By default, all of them."""
     weight: float = Field(1, gt=0)
 
     @property
@@ -63,27 +71,36 @@ class Source(Frozen):
 
 
 class Stage(Frozen):
+    """One run of the training loop, on some sources."""
+
     sources: tuple[Source, ...] = Field(min_length=1)
     tunes: tuple[Literal["picture", "text", "emotion"], ...] = ()
-    """What learns besides the sources' heads. The rest is frozen, and its output cached."""
+    """The encoders that learn beside the heads. The rest are frozen, and their output cached."""
     epochs: PositiveInt
     batch: PositiveInt = 32
     learning_rate: float = Field(gt=0)
     optimiser: Literal["adam", "adamax", "sgd"] = "adam"
     weight_decay: float = Field(0, ge=0)
     penalty: float = Field(0, ge=0)
-    """On the squares of the heads' weights, or of their change if the recipe has `start_from`."""
+    """The strength of the penalty on the squares of the heads' weights.
+
+    If the recipe has `start_from`, it is on the squares of their change instead.
+    """
     loss: Literal["cross_entropy", "focal", "online_smoothing"] = "cross_entropy"
     smoothing: float = Field(0, ge=0, lt=1)
     balance: Literal["none", "weights", "oversample"] = "none"
     blending: Literal["none", "original", "paper"] = "none"
     """How offline gradient blending weighs the three branches' losses."""
     noise: Literal["none", "captions", "slips"] = "none"
+    """What is done to training text.
+
+    "captions" makes it look like a caption, and "slips" also adds OCR noise.
+    """
     encoder_dropout: bool = True
     picture_side: PositiveInt | None = None
-    """For a ViT that is being tuned, where the pictures are smaller than the recipe's."""
+    """The side at which a ViT is tuned, where the pictures are smaller than the recipe's."""
     folds: int = Field(0, ge=0)
-    """Score by cross-validation and learn from every row, where nothing is tuned."""
+    """If set, score by cross-validation and learn from every row. No encoder may be tuned."""
     seed: int | None = None
 
     @property
@@ -98,11 +115,14 @@ class Stage(Frozen):
 
 
 class HeadRecipe(Head):
+    """A head, with the keys that only training uses."""
+
     without_words: str | None = None
     """The label of a picture with no caption, for a head that reads words alone."""
     serve: bool = True
 
     def head(self) -> Head:
+        """Return the head as a manifest states it."""
         return Head(**self.model_dump(include=set(Head.model_fields)))
 
 
@@ -121,11 +141,17 @@ class Recipe(Design):
     Their vectors ship with the bundle, to check a retraining.
     """
     word_vectors: str = ""
-    """Starts a from-scratch reader: a GloVe file in the data folder, or a model's embeddings."""
+    """The first embeddings of a text reader that is trained from scratch.
+
+    They come from a GloVe file in the data folder, or from a model's embeddings.
+    """
     stand_ins: dict[str, str] = {}
-    """What to use, and say so, where named weights cannot be had."""
+    """A substitute for each of the named weights that may be unavailable. Its use is reported."""
     start_from: str = ""
-    """A bundle's folder, or `default`. Heads that no stage trains keep its weights."""
+    """The bundle to start from: a folder, or `default`.
+
+    Heads that no stage trains keep its weights.
+    """
     for_own_data: str = ""
     """The recipe to use instead, on a folder that holds one table of the user's."""
     credits: tuple[Credit, ...] = ()
@@ -159,7 +185,10 @@ def shipped_recipes() -> dict[str, Path]:
 
 
 def load_recipe(name_or_path: str, changes: Sequence[str] = ()) -> Recipe:
-    """Each change is a line of TOML, such as `stages.main.epochs = 3`. Raises `UserError`."""
+    """Load a shipped recipe or a recipe file. Raises `UserError` if it is missing or invalid.
+
+    Each of `changes` is a line of TOML that overrides it, such as `stages.main.epochs = 3`.
+    """
     path = _locate(name_or_path, Path())
     values = {"name": path.stem, **_read(path, ())}
     for change in changes:
@@ -189,7 +218,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key, and `false` in a table's place removes it."""
+    """Merge TOML tables key by key. `false` in a table's place removes that table."""
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(base.get(key), dict) and value is False:

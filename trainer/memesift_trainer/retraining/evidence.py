@@ -1,4 +1,4 @@
-"""Memes as vectors and the network's scores, with what is known of their labels."""
+"""Load what a retraining works on: moderators' decisions, and a bundle's regression set."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ from memesift_workers.store.bulk import as_vector
 
 
 def regression_set(bundle: Bundle) -> LabelledVectors:
-    """Raises `UserError` for a bundle that has none."""
+    """Load the memes that a bundle ships to check a retraining.
+
+    Raises `UserError` if it has none.
+    """
     if REGRESSION_FILE not in bundle.manifest.files:
         raise UserError(
             f"{bundle.manifest.version} has no regression set, so a retrained one could not be "
@@ -23,9 +26,10 @@ def regression_set(bundle: Bundle) -> LabelledVectors:
 
 
 def from_decisions(heads: Sequence[Head], decisions: Sequence[Row]) -> LabelledVectors:
-    """A removal is its category's positive, and says nothing of other risks.
+    """Turn moderators' decisions into labelled vectors.
 
-    An allow is all's negative.
+    A removed meme is a positive example for the risk that it was removed for, and says nothing of
+    other risks. An allowed meme is a negative example for every risk.
     """
 
     def label(head: Head, decision: Row) -> int:

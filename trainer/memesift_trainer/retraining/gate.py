@@ -12,7 +12,7 @@ from memesift_trainer.retraining.learn import fit_adjustment
 
 NEWEST_SHARE = 0.4
 LEAST_EACH = 5
-# Standard errors, one-sided: chance passes each test about once in a hundred.
+# A gain must exceed this many standard errors. Luck passes each test about once in a hundred.
 Z_THRESHOLD = 2.33
 # What counts as no worse on the regression set.
 MOST_AUROC_LOST = 0.03
@@ -30,11 +30,11 @@ _LEAST_MENTIONS = 8
 
 @dataclass
 class Trial:
-    """One head's candidate against the live bundle."""
+    """The comparison of one head's retrained candidate with the live bundle."""
 
     head: Head
     layer: np.ndarray | None = None
-    """What to serve, if it passed."""
+    """The adjustment to serve, or None if the candidate did not pass."""
     findings: list[tuple[bool, str]] = field(default_factory=list)
     biased: bool = False
     most_rise: float = 0
@@ -53,8 +53,12 @@ class Trial:
 def run_trials(
     decisions: LabelledVectors, regression: LabelledVectors, live: Adjustments
 ) -> list[Trial]:
-    """`decisions` are oldest first, one to a copy group. A head with no positives gets no trial."""
-    # Mentions of groups anchor nothing, so that a bias in the decisions shows and is not hidden.
+    """Retrain each head that has positive examples, and check it against the live bundle.
+
+    `decisions` are oldest first, one to a copy group. If any head has become biased against a group
+    of people, no head passes.
+    """
+    # Memes that mention a group are never anchors, which would hide a bias in the decisions.
     anchoring = (np.arange(len(regression)) % 2 == 0) & (regression.mentions == "")
     trials = [
         _trial(head, decisions.labelled(head), regression[anchoring], regression[~anchoring], live)
@@ -99,6 +103,7 @@ def _trial(
 def _check_newest(
     trial: Trial, newest: LabelledVectors, old: np.ndarray | None, new: np.ndarray
 ) -> None:
+    """Check that the candidate beats the live head on decisions that it did not learn from."""
     labels = newest.labels_of(trial.head)
     before, after = (newest.logits(trial.head, layer) for layer in (old, new))
     trial.newest = (labels, before, after)
@@ -114,13 +119,17 @@ def _check_newest(
 def _check_regression(
     trial: Trial, checks: LabelledVectors, old: np.ndarray | None, new: np.ndarray
 ) -> None:
-    """Against the live bundle and the network itself, so that small losses cannot add up."""
+    """Check that the candidate is no worse on the regression set.
+
+    It is compared with the live bundle and with the unadjusted network, so that small losses cannot
+    add up over several retrainings.
+    """
     head = trial.head
     known = checks.labelled(head)
     labels = known.labels_of(head)
     after, *befores = (known.logits(head, layer) for layer in (new, old, None))
     was, now = max(auroc(labels, each)[0] for each in befores), auroc(labels, after)[0]
-    # A label's regression labels are the network's own, so any change at all costs some.
+    # A label head is checked against the network's predictions, so any change costs some AUROC.
     allowed = MOST_AUROC_LOST * (1 if head.is_risk else 3)
     trial.check(
         now >= was - allowed, f"on the regression set, AUROC goes from {was:.3f} to {now:.3f}"
@@ -138,6 +147,7 @@ def _check_regression(
 
 
 def _check_mentions(trial: Trial, mentions: LabelledVectors, new: np.ndarray) -> None:
+    """Check that harmless mentions of no one group rise much more than those of the others."""
     rise = (mentions.logits(trial.head, new) - mentions.logits(trial.head, None))[:, 0]
     names, counts = np.unique(mentions.mentions, return_counts=True)
     rises = {
@@ -160,9 +170,10 @@ def _check_mentions(trial: Trial, mentions: LabelledVectors, new: np.ndarray) ->
 def auroc(
     labels: np.ndarray, logits: np.ndarray, less: np.ndarray | None = None
 ) -> tuple[float, float]:
-    """With its standard error, by DeLong. For classes, the mean of each against the rest.
+    """Compute the AUROC and its standard error, by DeLong's method.
 
-    With `less`, the difference between the two on the same memes.
+    For a label, it is the mean of each class against the rest. With `less`, it is the AUROC of
+    `logits` minus that of `less`, on the same memes.
     """
     classes = (
         [1] if logits.shape[1] == 1 else np.flatnonzero(np.bincount(labels) >= LEAST_EACH).tolist()
@@ -186,7 +197,7 @@ def _contrast(logits: np.ndarray, label: int) -> np.ndarray:
 
 
 def _placements(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """For each meme, the share of the other side that it is rightly ordered against."""
+    """Return, for each meme, the share of the opposite class that it is rightly ordered against."""
     placed = stats.rankdata(scores)
     for side in (positive, ~positive):
         placed[side] = (placed[side] - stats.rankdata(scores[side])) / (~side).sum()

@@ -1,4 +1,4 @@
-"""Fit one head's adjustment to decisions, while anchors hold it to what the network knew."""
+"""Fit one head's adjustment to decisions, without forgetting what the network knew."""
 
 import numpy as np
 from scipy import optimize, special
@@ -7,7 +7,8 @@ from memesift_models.bundles.adjustments import as_logits
 from memesift_models.bundles.manifest import Head
 from memesift_trainer.data.labelled_vectors import LabelledVectors
 
-# On the weights of standardised vectors, against the summed loss. It grows with the decisions.
+# The penalty on the weights of standardised vectors, added to the summed loss. It is multiplied by
+# the square root of the number of decisions.
 _PENALTY = 9.0
 _SLOPE_PENALTY = 3.0
 _BIAS_PENALTY = 1.0
@@ -16,9 +17,10 @@ _BIAS_PENALTY = 1.0
 def fit_adjustment(
     head: Head, decisions: LabelledVectors, anchors: LabelledVectors, anchor_weight: float
 ) -> np.ndarray:
-    """A layer of `Adjustments`. `decisions` all have a label for the head.
+    """Fit one layer of `Adjustments` to `decisions`, which all have a label for the head.
 
-    The anchors together weigh `hold` times the decisions.
+    `anchors` are memes whose scores should stay as the network gave them. Together they weigh
+    `anchor_weight` times as much as the decisions.
     """
     vectors = np.vstack([decisions.vectors, anchors.vectors])
     mean, spread = vectors.mean(0), vectors.std(0) + 1e-4

@@ -1,1 +1,1 @@
-"""Training data that the trainer makes itself. All of it is model-labelled."""
+"""Generate synthetic training data. All of it is model-labelled."""

@@ -30,6 +30,7 @@ def font(points: float, name: str = "DejaVuSans.ttf") -> ImageFont.FreeTypeFont:
 
 
 def without_caption(picture: Image.Image) -> Image.Image:
+    """Paint out every line of text that the detector finds."""
     picture = ImageOps.contain(picture, (WIDTH, 2 * WIDTH))
     pixels = np.asarray(picture)
     mask = np.zeros(pixels.shape[:2], np.uint8)
@@ -43,7 +44,11 @@ def without_caption(picture: Image.Image) -> Image.Image:
 
 
 def with_caption(picture: Image.Image, caption: str, rng: random.Random) -> Image.Image:
-    """Outlined capitals at the top and bottom, parted at ` | ` or midway; or plain in a band."""
+    """Draw a caption on a picture, in a style that `rng` chooses.
+
+    Most are outlined capitals at the top and bottom, parted at ` | ` or midway. The rest are plain
+    text in a band above the picture.
+    """
     picture = picture.resize((WIDTH, max(1, round(WIDTH * picture.height / picture.width))))
     top, parted, bottom = caption.partition(" | ")
     bottom = bottom.replace(" | ", " ")

@@ -13,11 +13,13 @@ _WATERMARKS = ("imgflip.com", "memegenerator.net", "made with mematic", "quickme
 
 
 def as_caption(text: str, rng: random.Random) -> str:
+    """Remove a text's links and user names, and half of the time its punctuation."""
     text = _SITE_MARKS.sub(" ", text)
     return _PUNCTUATION.sub(" ", text) if rng.random() < 0.5 else text
 
 
 def with_ocr_noise(text: str, rng: random.Random) -> str:
+    """Make a text a caption, and at random swap its group, misspell a word or add a watermark."""
     if rng.random() < 0.2:
         text = swap_group(text, rng)
     if rng.random() < 0.3:

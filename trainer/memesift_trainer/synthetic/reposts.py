@@ -1,4 +1,4 @@
-"""What happens to a meme as it is passed on."""
+"""Edit a meme in the ways that reposting does."""
 
 import io
 import random
@@ -64,7 +64,7 @@ def watermark(picture: Image.Image, rng: random.Random) -> Image.Image:
 
 
 def frame(picture: Image.Image, rng: random.Random) -> Image.Image:
-    """As in a screenshot of an app."""
+    """Surround the picture with a header and a footer, as in a screenshot of an app."""
     background, ink = rng.choice([("white", "#222"), ("#15202b", "#ddd"), ("black", "white")])
     side, bar = (round(picture.width * rng.uniform(*r)) for r in ((0, 0.08), (0.1, 0.25)))
     shot = ImageOps.expand(picture, (side, bar), background)
@@ -87,6 +87,7 @@ EDITS: tuple[Edit, ...] = (crop, watermark, tilt, border, frame, grey, brighten,
 def repost(
     picture: Image.Image, rng: random.Random, count: int, edits: Sequence[Edit] = EDITS
 ) -> Image.Image:
+    """Apply `count` edits, chosen at random, in the order in which `edits` lists them."""
     for edit in sorted(rng.sample(edits, count), key=edits.index):
         picture = edit(picture, rng)
     return picture

@@ -21,11 +21,11 @@ def _grammar() -> dict[str, Any]:
 
 
 def sentence(rng: random.Random, kinds: tuple[str, ...] = ()) -> tuple[str, dict[str, str]]:
-    """One of these kinds, or of any, and its labels."""
+    """Generate a sentence of one of these kinds, or of any kind, and return it with its labels."""
     offered = [kind for kind in _grammar()["kinds"] if not kinds or kind["name"] in kinds]
     [kind] = rng.choices(offered, [each["share"] for each in offered])
     frame = rng.choice(kind["frames"])
-    # Every kind is dressed alike, so that the dressing tells nothing.
+    # Every kind gets an opener or a closer equally often, so that they do not give the label away.
     frame = "{opener} " * (rng.random() < _AFFIX_SHARE) + frame
     frame += " {closer}" * (rng.random() < _AFFIX_SHARE)
     plural, adjective = rng.choice(_grammar()["groups"]).split("/")
@@ -41,7 +41,7 @@ def sentence(rng: random.Random, kinds: tuple[str, ...] = ()) -> tuple[str, dict
 
 
 def swap_group(text: str, rng: random.Random) -> str:
-    """Name another group. What is said of it stays as hateful, or as harmless."""
+    """Replace a group's name with another's. The text stays as hateful, or as harmless."""
     return _group_names().sub(rng.choice(_grammar()["groups"]).split("/")[0], text, count=1)
 
 
@@ -55,7 +55,7 @@ def _group_names() -> re.Pattern[str]:
 
 
 def group_named(text: str) -> str:
-    """The adjective of the group whose name in the text is longest, or nothing."""
+    """Return the adjective of the group with the longest name in the text, or an empty string."""
     groups = [group.split("/") for group in _grammar()["groups"]]
     named = [
         (len(name), pair[1]) for pair in groups for name in pair if re.search(rf"\b{name}\b", text)

@@ -27,7 +27,10 @@ def branch_weights(
     seed: int,
     reset: Callable[[], None],
 ) -> list[float]:
-    """They sum to one. `unseen` are training rows set aside, never those that are scored."""
+    """Train each branch alone, and return the weights of their losses, which sum to one.
+
+    `validation_rows` are set aside from the training rows, and are never the rows that are scored.
+    """
     curves = [
         _curves(dataset, branch, training_rows, validation_rows, seed, reset)
         for branch in range(len(BRANCHES))
@@ -37,7 +40,7 @@ def branch_weights(
 
 
 def weigh(blending: str, training: np.ndarray, validation: np.ndarray) -> float:
-    """From the losses before training and after each epoch."""
+    """Weigh one branch by its losses before training and after each epoch."""
     if blending == "paper":
         return 1 / max(validation[-1] - validation.min(), _EPSILON)
     gap = validation - training

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, special
 
 _LEAST_SCALE = 0.05
-# Holds the fit near no change when examples are few.
+# The strength of a prior that keeps the logits almost unchanged when examples are few.
 _PRIOR = 1.0
 
 
@@ -20,7 +20,7 @@ class Calibration:
 
 
 def calibrate(logits: np.ndarray, labels: np.ndarray, balanced: bool) -> Calibration:
-    """From examples that the head did not learn from.
+    """Fit a head's calibration on examples that it did not learn from.
 
     A balanced head's scores assume that classes are equally common. Its shifts are then nudged so
     that each class is the top one about as often as it occurs.
@@ -47,7 +47,7 @@ def calibrate(logits: np.ndarray, labels: np.ndarray, balanced: bool) -> Calibra
 def cross_calibrated(
     logits: np.ndarray, labels: np.ndarray, halves: np.ndarray, balanced: bool
 ) -> np.ndarray:
-    """Scores to report: each half is calibrated on the other."""
+    """Compute the scores to report, calibrating each half of the examples on the other half."""
     scores = special.softmax(logits, 1)
     if len(set(halves)) == 2:
         for half in (halves == 0, halves == 1):

@@ -1,4 +1,4 @@
-"""The training loop. Every stage of every recipe runs it."""
+"""Run the training loop, which every stage of every recipe shares."""
 
 import math
 import random
@@ -27,7 +27,7 @@ _OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
 
 
 def trainable_weights(dataset: StageDataset) -> dict[str, Tensor]:
-    """The weights and statistics that a stage changes, by name."""
+    """Return the weights and statistics that a stage changes, by name."""
     network, tunes = dataset.model.network, dataset.stage.tunes
     prefixes = [prefix for head in dataset.heads for prefix in network.heads.prefixes(head)]
     prefixes += [f"{tower}." for tower in tunes]
@@ -50,7 +50,11 @@ def fit(
     checkpoint: Path | None = None,
     after_epoch: Callable[[], None] = lambda: None,
 ) -> None:
-    """Train on `rows`. The penalty pulls towards `anchor`. A `checkpoint` is resumed."""
+    """Train the dataset's model on `rows`.
+
+    The penalty pulls the weights towards `anchor`. Progress is saved to `checkpoint`, and resumed
+    from it if it exists.
+    """
     stage, model = dataset.stage, dataset.model
     state = trainable_weights(dataset)
     model.network.requires_grad_(False)

@@ -1,4 +1,4 @@
-"""A head's loss for each example."""
+"""Compute a head's loss for each example."""
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ _SOFT_SHARE = 0.5
 
 
 class Loss:
-    """`labels` are those of the training rows, from which class weights come."""
+    """One head's loss in a stage. The class weights come from `labels`, the training rows'."""
 
     def __init__(self, stage: Stage, classes: int, labels: Tensor) -> None:
         self._stage = stage
@@ -24,7 +24,7 @@ class Loss:
         self.gathered = torch.zeros_like(self.soft_labels)
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """Zero for an example that has no label."""
+        """Return each example's loss, which is zero for an example that has no label."""
         known, labels = labels >= 0, labels.clamp(min=0)
         loss = functional.cross_entropy(
             logits, labels, reduction="none", label_smoothing=self._stage.smoothing

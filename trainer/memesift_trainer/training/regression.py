@@ -1,4 +1,4 @@
-"""Make the vectors that a bundle ships, against which a retrained one is checked."""
+"""Build the regression set: the vectors in a bundle against which a retrained one is checked."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,10 @@ from memesift_trainer.training.trainable_model import TrainableModel
 def encode_examples(
     model: TrainableModel, served: Sequence[Head], examples: Sequence[LabelledExample]
 ) -> LabelledVectors:
-    """A label head has no labels there but its own."""
+    """Encode and score examples with the model.
+
+    A risk takes its labels from the examples. A label head takes the network's predictions.
+    """
     network, rows = model.network.eval(), [each.row for each in examples]
     picture, text = (
         model.picture_rows(rows).float(),

@@ -33,19 +33,22 @@ _REVISION = 1
 
 @dataclass(frozen=True)
 class StageResult:
+    """What a finished stage leaves for calibrating and scoring its heads."""
+
     stage: Stage
     heads: list[HeadRecipe]
     examples: list[LabelledExample]
     groups: np.ndarray
     held_out_rows: np.ndarray
-    """The examples that can be scored, by position."""
+    """The positions of the examples that can be scored: all of them, if the stage has folds."""
     out_of_fold: dict[str, Tensor]
-    """Their logits, where the stage has folds."""
+    """Each head's out-of-fold logits, if the stage has folds."""
 
 
 def run_stage(
     model: TrainableModel, recipe: Recipe, name: str, examples: list[LabelledExample]
 ) -> StageResult:
+    """Train the recipe's stage `name`, or load its cached weights, into `model`."""
     stage = recipe.stages[name]
     heads = [head for head in recipe.heads if head.name in stage.heads]
     examples = examples + _without_words(heads, len(examples))
@@ -72,7 +75,11 @@ def run_stage(
 
 
 def stage_key(dataset: StageDataset, recipe: Recipe, seed: int) -> str:
-    """Recipes that begin alike, such as a paper's ablations, share those stages."""
+    """Compute a stage's cache key from its inputs and the weights that it starts from.
+
+    Recipes that begin alike, such as a paper's ablations, share those stages. The key includes the
+    `repr` of the stage, so renaming a recipe's classes or fields outdates the cache.
+    """
     needs_pictures = any(head.reads != "words" for head in dataset.heads)
     encoders = recipe.encoders.model_dump(
         exclude_defaults=True, exclude=None if needs_pictures else {"text_tokens"}

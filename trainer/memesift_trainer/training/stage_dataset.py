@@ -1,4 +1,4 @@
-"""A stage's examples, as the batches and logits that the loop works with."""
+"""Turn a stage's examples into the batches and logits that the training loop works with."""
 
 import random
 from collections.abc import Sequence
@@ -25,7 +25,10 @@ Batch = tuple[list[int], list[list[int]]]
 
 
 class StageDataset:
-    """A tower that the stage tunes runs on each batch. A frozen one runs once."""
+    """A stage's examples, and the model that computes their logits.
+
+    A tower that the stage tunes runs on each batch. A frozen tower runs once.
+    """
 
     def __init__(
         self,
@@ -46,7 +49,7 @@ class StageDataset:
         self._runs_text = "text" in stage.tunes
 
     def epoch(self, rows: np.ndarray, rng: random.Random) -> list[Batch]:
-        """Shuffled batches. Where the text tower runs, each holds like lengths."""
+        """Return an epoch's shuffled batches. If the text tower runs, each holds like lengths."""
         order, size = self._draw(rows.tolist(), rng), self.stage.batch
         noise = _NOISES[self.stage.noise]
         tokens = self._tokens([noise(self.examples[i].row.text, rng) for i in order])
@@ -82,7 +85,7 @@ class StageDataset:
 
     @torch.no_grad()
     def predict(self, rows: np.ndarray) -> dict[str, list[Tensor]]:
-        """Logits for these rows, in order."""
+        """Return each head's logits for these rows, in order, without training."""
         self.model.network.eval()
         tokens = self._tokens([self.examples[row].row.text for row in rows])
         order = np.argsort([len(each) for each in tokens], kind="stable")
@@ -103,7 +106,10 @@ class StageDataset:
         self.predict(np.arange(1))
 
     def _draw(self, rows: list[int], rng: random.Random) -> list[int]:
-        """Only training rows come here, so oversampling never crosses a split."""
+        """Draw an epoch's rows.
+
+        Only training rows come here, so oversampling never crosses a split.
+        """
         by_source: dict[int, list[int]] = {}
         for row in rows:
             by_source.setdefault(id(self.examples[row].source), []).append(row)

@@ -1,4 +1,4 @@
-"""What a network starts from: base encoders or their stand-ins, word vectors, another bundle."""
+"""Load what a network starts from: encoders or their stand-ins, word vectors, another bundle."""
 
 from pathlib import Path
 
@@ -41,6 +41,7 @@ def apply_stand_ins(recipe: Recipe, data: Path) -> Recipe:
 
 
 def starting_bundle(recipe: Recipe) -> Bundle | None:
+    """Open the bundle that the recipe starts from, if it names one."""
     if not recipe.start_from:
         return None
     bundle = Bundle.open(
@@ -52,6 +53,7 @@ def starting_bundle(recipe: Recipe) -> Bundle | None:
 
 
 def load_start(model: TrainableModel, recipe: Recipe, data: Path) -> None:
+    """Load the starting bundle's weights, or else the recipe's word vectors, into `model`."""
     if bundle := starting_bundle(recipe):
         shapes = {name: value.shape for name, value in model.network.state_dict().items()}
         model.load({k: v for k, v in load_file(bundle.weights).items() if shapes.get(k) == v.shape})

@@ -14,7 +14,7 @@ _SHRINKAGE = 0.3
 
 
 def fit_template(model: TrainableModel, rows: Sequence[Row]) -> None:
-    """`rows` are several memes drawn on each of many pictures."""
+    """Fit the model's template projection. `rows` are several memes on each of many pictures."""
     features = model.network.heads.template_features(model.picture_rows(rows)).double().numpy()
     _, pictures = np.unique([str(row.origin) for row in rows], return_inverse=True)
     weight, bias = discriminants(features, pictures)
@@ -23,7 +23,11 @@ def fit_template(model: TrainableModel, rows: Sequence[Row]) -> None:
 
 
 def discriminants(features: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The directions in which pictures differ most, against what captions and edits change."""
+    """Find the directions in which pictures differ most, relative to what captions and edits
+    change.
+
+    This is linear discriminant analysis. It returns a linear layer's weight and bias.
+    """
     mean, spread = features.mean(0), features.std(0) + 1e-6
     features = (features - mean) / spread
     centres = np.stack([features[pictures == each].mean(0) for each in range(pictures.max() + 1)])

@@ -38,7 +38,7 @@ class Predictions:
     scores: np.ndarray
 
     def by_source(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """Scores and labels, for each table that has more than one label."""
+        """Return the scores and labels of each table that has more than one label."""
         names = np.array([each.source.name for each in self.examples])
         labels = np.array([each.labels[self.head.name] for each in self.examples])
         parts = {str(name): names == name for name in np.unique(names)}
@@ -54,7 +54,11 @@ class TrainingResult:
 def train(
     recipe: Recipe, data: Path, out: Path, device: str, precision: Precision
 ) -> TrainingResult:
-    """Finished stages are cached, and an unfinished one resumes. Raises `UserError`."""
+    """Train a recipe on the tables in `data`, and write the bundle to `out`.
+
+    Finished stages are cached, and an unfinished one resumes. Raises `UserError` if the data or the
+    recipe is at fault.
+    """
     heads = {head.name: head for head in recipe.heads}
     examples = {n: read_examples(stage.sources, heads, data) for n, stage in recipe.stages.items()}
     recipe = apply_stand_ins(recipe, data)
@@ -93,7 +97,10 @@ def train(
 def _calibrate(
     model: TrainableModel, result: StageResult, heads: list[HeadRecipe]
 ) -> dict[str, Predictions]:
-    """Made examples are too easy to calibrate on or to score."""
+    """Calibrate the heads on a stage's held-out examples, and return their predictions.
+
+    Synthetic examples are left out, as they are too easy to calibrate on or to score.
+    """
     real = [
         row
         for row in result.held_out_rows

@@ -1,4 +1,4 @@
-"""The frozen towers' rows for training. Pictures go through the runtime that will serve them."""
+"""Hold a network while it is trained, and cache what its frozen towers output."""
 
 import copy
 import tempfile
@@ -26,16 +26,16 @@ from memesift_trainer.data.rows import Row
 
 @dataclass
 class TrainableModel:
-    """A network in training, and where it runs."""
+    """A network in training, with its device and a record of which weights have been trained."""
 
     network: Network
     device: str
     precision: Precision
     trained: set[str] = field(default_factory=set)
-    """The names of the weights that are no longer the base encoders'."""
+    """The names of the weights that no longer are those of the pretrained encoders."""
 
     def weights(self, *prefixes: str) -> dict[str, Tensor]:
-        """As a bundle stores them: the towers' in half precision."""
+        """Return the trained weights as a bundle stores them: the towers' in half precision."""
         return {
             name: (value if name.startswith("heads.") else value.half()).cpu().contiguous().clone()
             for name, value in self.network.state_dict().items()
@@ -43,6 +43,7 @@ class TrainableModel:
         }
 
     def load(self, weights: dict[str, Tensor]) -> None:
+        """Load weights into the network, and count them as trained."""
         self.network.load_state_dict(weights, strict=False)
         self.trained |= weights.keys()
 
@@ -51,7 +52,7 @@ class TrainableModel:
         return torch.autocast(self.device, torch.bfloat16, enabled=bf16)
 
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        """Each text's first window."""
+        """Return the first window of token ids of each text."""
         encoders = self.network.text.spec
         return [each[0] for each in _windows(encoders)([for_encoder(t, encoders) for t in texts])]
 
@@ -60,6 +61,7 @@ class TrainableModel:
             return self.network.text(*(torch.from_numpy(a).to(self.device) for a in pad(tokens, 4)))
 
     def picture_rows(self, rows: Sequence[Row]) -> Tensor:
+        """Encode pictures with the runtime that will serve them, or take them from the cache."""
         tower, weights = self.network.picture, save(self.weights("picture."))
         tuned = any(name.startswith("picture.") for name in self.trained)
 
@@ -82,6 +84,7 @@ class TrainableModel:
 
     @torch.inference_mode()
     def text_rows(self, texts: Sequence[str]) -> Tensor:
+        """Encode texts with the text tower as it is now, or take them from the cache."""
         self.network.text.eval()
         spec = self.network.text.spec.model_dump_json(exclude=set(PictureEncoder.model_fields))
         name = digest(spec, save(self.weights("text.")))
