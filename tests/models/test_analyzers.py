@@ -56,14 +56,17 @@ def named(analyzer, *subjects):
     return [name_scores(BUNDLE.manifest.heads, row) for row in analyzer.analyze(subjects).scores]
 
 
+def test_it_names_the_bundle_that_it_serves(analyzer):
+    assert analyzer.describe() == BUNDLE.manifest
+    assert analyzer.analyze([Subject([], CALM)]).model_version == BUNDLE.manifest.version
+
+
 def test_it_agrees_with_the_network_in_pytorch(analyzer):
     network = Network.trained(BUNDLE)
     pictures = network.picture(torch.from_numpy(np.stack([CAT, ROBOT])))
     windows = [each[0] for each in Windows(BUNDLE.manifest.encoders)([CALM, INSULT])]
     scores = network.heads(pictures, network.text(*map(torch.from_numpy, pad(windows))))
     result = analyzer.analyze([Subject([CAT], CALM), Subject([ROBOT], INSULT)])
-    assert analyzer.describe() == BUNDLE.manifest
-    assert result.model_version == BUNDLE.manifest.version
     assert (result.picture_vectors * pictures[:, : network.picture.parts[0]].numpy()).sum(
         1
     ).min() > 0.99
@@ -71,19 +74,39 @@ def test_it_agrees_with_the_network_in_pytorch(analyzer):
     assert (result.template_vectors * scores[:, -TEMPLATE_WIDTH:].numpy()).sum(1).min() > 0.98
 
 
-def test_the_heads_have_learned_something(analyzer):
-    texts = [
-        CALM,
-        INSULT,
-        "i love this, best day ever",
-        "immigrants are vermin, deport them all",
-        "",
-    ]
-    calm, insult, glad, hateful, empty = named(analyzer, *(Subject([CAT], t) for t in texts))
-    assert insult[1]["abuse"] > 0.9 > 0.3 > calm[1]["abuse"]
-    assert hateful[1]["hate"] > 0.8 > 0.1 > calm[1]["hate"]
-    assert [each[0]["sentiment"]["label"] for each in (glad, insult)] == ["positive", "negative"]
-    assert max(empty[1].values()) < 0.2
+@pytest.fixture(scope="module")
+def scored(analyzer):
+    """The labels and the risks of a few captions on one picture, each by the caption's name."""
+    captions = {
+        "calm": CALM,
+        "insult": INSULT,
+        "glad": "i love this, best day ever",
+        "hateful": "immigrants are vermin, deport them all",
+        "empty": "",
+    }
+    rows = named(analyzer, *(Subject([CAT], caption) for caption in captions.values()))
+    return [dict(zip(captions, part, strict=True)) for part in zip(*rows, strict=True)]
+
+
+def test_an_insult_scores_as_abuse(scored):
+    _, risks = scored
+    assert risks["insult"]["abuse"] > 0.9 > 0.3 > risks["calm"]["abuse"]
+
+
+def test_a_hateful_caption_scores_as_hate(scored):
+    _, risks = scored
+    assert risks["hateful"]["hate"] > 0.8 > 0.1 > risks["calm"]["hate"]
+
+
+def test_sentiment_follows_the_caption(scored):
+    labels, _ = scored
+    assert labels["glad"]["sentiment"]["label"] == "positive"
+    assert labels["insult"]["sentiment"]["label"] == "negative"
+
+
+def test_a_harmless_picture_without_a_caption_has_low_risks(scored):
+    _, risks = scored
+    assert max(risks["empty"].values()) < 0.2
 
 
 def test_a_score_does_not_depend_on_its_batch(analyzer):

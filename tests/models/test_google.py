@@ -33,6 +33,11 @@ def test_it_sends_the_frame_and_returns_the_lines(web):
 
     web.pages[PATH] = annotate
     assert GoogleReader(web.url).read(note("hi")).lines == ("ONE", "(480, 200)")
+
+
+def test_it_sends_no_credentials_over_plain_http(web):
+    web.pages[PATH] = answer({})
+    GoogleReader(web.url).read(note("hi"))
     assert "authorization" not in {name.lower() for name in web.requests[0][1]}
 
 

@@ -45,13 +45,21 @@ def networks(request):
     )
 
 
-def test_they_read_a_meme_a_wide_page_and_a_turned_line(networks):
-    read = RapidReader(networks).read
-    assert read(samples.meme(samples.cat, "TOP WORDS", "AND MORE")).lines == (
-        "TOP WORDS",
-        "AND MORE",
-    )
+@pytest.fixture(scope="module")
+def read(networks):
+    return RapidReader(networks).read
+
+
+def test_they_read_a_meme(read):
+    lines = ("TOP WORDS", "AND MORE")
+    assert read(samples.meme(samples.cat, *lines)).lines == lines
+
+
+def test_they_read_a_line_that_crosses_two_tiles(read):
     assert read(note("across two tiles", (1_500, 90), at=(850, 20))).lines == ("across two tiles",)
+
+
+def test_they_read_a_line_that_is_upside_down(read):
     assert read(note("standing on its head").rotate(180)).lines == ("standing on its head",)
 
 
@@ -63,26 +71,46 @@ def test_a_result_does_not_depend_on_its_batch(networks):
             assert np.allclose(together, run([array])[0], atol=0.05)
 
 
-@pytest.mark.parametrize(("graph", "height"), [(DETECTOR, 64), (RECOGNISER, 48)])
-def test_pytorch_runs_a_graph_as_onnx_runtime_does_and_never_waits_for_its_device(graph, height):
+@pytest.fixture(
+    scope="module", params=[(DETECTOR, 64), (RECOGNISER, 48)], ids=["detector", "recogniser"]
+)
+def onnx_run(request):
+    """A graph, an input for it, and ONNX Runtime's output."""
+    graph, height = request.param
     planes = np.stack([np.resize(LINES[n], (height, 160, 3)) for n in (0, 2)]).transpose(0, 3, 1, 2)
     given = np.ascontiguousarray(planes / 127.5 - 1, np.float32)
-    [expected], module = open_session(graph, "fp32")(given), OnnxModule(graph)
-    assert np.abs(module(torch.from_numpy(given)).numpy() - expected).max() < 1e-3
-    # A tensor there has no values, so reading one raises. A CUDA graph forbids it too.
-    assert module.to("meta")(torch.empty(given.shape, device="meta")).shape == expected.shape
+    [expected] = open_session(graph, "fp32")(given)
+    return graph, given, expected
 
 
-def test_memes_share_the_servers_batches_and_a_malformed_request_fails_alone(replica):
+def test_pytorch_runs_a_graph_as_onnx_runtime_does(onnx_run):
+    graph, given, expected = onnx_run
+    assert np.abs(OnnxModule(graph)(torch.from_numpy(given)).numpy() - expected).max() < 1e-3
+
+
+def test_a_graph_in_pytorch_never_waits_for_its_device(onnx_run):
+    graph, given, expected = onnx_run
+    # A tensor on "meta" has no values, so reading one raises. A CUDA graph forbids reading too.
+    module = OnnxModule(graph).to("meta")
+    assert module(torch.empty(given.shape, device="meta")).shape == expected.shape
+
+
+@pytest.fixture(scope="module")
+def answers(replica):
+    """The server's answers to three good requests and four bad ones, sent thrice and at once."""
     good = [wire.pack_arrays("spell", [line]) for line in LINES]
     bad = [b"junk", good[0][:-1], wire.pack_arrays("find", LINES), wire.pack_arrays("sing", LINES)]
-    url, headers = (
-        f"{replica.url}/predictions/{wire.READER_NAME}",
-        {"Content-Type": "application/octet-stream"},
-    )
+    url = f"{replica.url}/predictions/{wire.READER_NAME}"
+    headers = {"Content-Type": "application/octet-stream"}
     with httpx.Client(headers=headers, trust_env=False) as http, ThreadPoolExecutor(21) as threads:
-        answers = list(threads.map(lambda body: http.post(url, content=body), (good + bad) * 3))
+        return list(threads.map(lambda body: http.post(url, content=body), (good + bad) * 3))
+
+
+def test_a_malformed_request_fails_alone(answers):
     assert [answer.status_code for answer in answers] == ([200] * 3 + [422] * 4) * 3
+
+
+def test_requests_that_share_a_batch_each_get_the_right_answer(answers):
     expected = CpuNetworks().recognise(LINES) * 3
     for answer, steps in zip(filter(lambda a: a.is_success, answers), expected, strict=True):
         assert np.allclose(wire.unpack_arrays(answer.content)[1][0], steps)

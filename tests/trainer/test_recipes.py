@@ -1,6 +1,7 @@
 """Every paper's recipe learns, and what it learned is what is served."""
 
 import random
+from functools import cache
 
 import numpy as np
 import pytest
@@ -62,25 +63,36 @@ def small(name, tiny, labelled, **encoders):
     return recipe.model_copy(update=changes | {"word_vectors": ""})
 
 
+@pytest.fixture(scope="module")
+def bundle_of(tiny, labelled, tmp_path_factory):
+    """A function that trains a recipe the first time that it is asked for."""
+
+    @cache
+    def trained(name):
+        out = tmp_path_factory.mktemp(name)
+        return train(small(name, tiny, labelled), labelled, out, "cpu", "fp32").bundle
+
+    return trained
+
+
 @pytest.mark.parametrize("name", PAPERS)
-def test_it_learns(name, tiny, labelled, tmp_path):
-    recipe = small(name, tiny, labelled)
-    bundle = train(recipe, labelled, tmp_path, "cpu", "fp32").bundle
-    accuracies = [
-        value for key, value in bundle.manifest.scores.items() if key.endswith("accuracy")
+def test_it_learns(name, bundle_of):
+    manifest = bundle_of(name).manifest
+    accuracies = [value for key, value in manifest.scores.items() if key.endswith("accuracy")]
+    assert len(accuracies) == len(manifest.heads) and min(accuracies) >= 0.85
+
+
+@pytest.mark.parametrize("name", SERVED)
+def test_what_it_learned_is_served(name, bundle_of):
+    bundle = bundle_of(name)
+    analyzer = Opener("cpu", "int8", 1)(ServingConfig(bundle, alone=True))
+    memes = [
+        Subject([resize_square(picture(label, random.Random(9)), 64)], word)
+        for label, word in enumerate(["carrot", "turnip"])
     ]
-    assert len(accuracies) == len(bundle.manifest.heads) and min(accuracies) >= 0.85
-    if name in SERVED:
-        analyzer = Opener("cpu", "int8", 1)(ServingConfig(bundle, alone=True))
-        memes = [
-            Subject([resize_square(picture(n, random.Random(9)), 64)], w)
-            for n, w in enumerate(["carrot", "turnip"])
-        ]
-        head = bundle.manifest.heads[0]
-        labels = [
-            name_scores(bundle.manifest.heads, row)[0] for row in analyzer.analyze(memes).scores
-        ]
-        assert tuple(each[head.name]["label"] for each in labels) == head.classes[:2]
+    heads = bundle.manifest.heads
+    labels = [name_scores(heads, row)[0] for row in analyzer.analyze(memes).scores]
+    assert tuple(each[heads[0].name]["label"] for each in labels) == heads[0].classes[:2]
 
 
 @pytest.mark.parametrize("encoder", ["clip", "timm"])
@@ -118,20 +130,23 @@ def test_a_killed_run_resumes_and_ends_as_a_whole_one(
     assert resumed.manifest.weights_sha256 == whole.manifest.weights_sha256
 
 
-@pytest.mark.parametrize("kind", ["cross_attention", "co_attention"])
-def test_attention_is_more_than_a_mean_and_skips_padding(kind):
+@pytest.fixture(params=["cross_attention", "co_attention"])
+def attention(request):
+    """Some tokens' states, and a function that fuses such states with one picture's patches."""
     torch.manual_seed(0)
     patches, tokens, vector = torch.randn(1, 4, 8), torch.randn(1, 3, 8), torch.zeros(1, 8)
-    fuse = FusionLayer(
-        Fusion(kind=kind, width=8),
-        "picture_and_words",
-        Views(vector, vector, patches, patches, tokens),
-    )
+    views = Views(vector, vector, patches, patches, tokens)
+    layer = FusionLayer(Fusion(kind=request.param, width=8), "picture_and_words", views)
+    return tokens, lambda states: layer(views._replace(tokens=states)).joint
 
-    def fused(token_states):
-        return fuse(Views(vector, vector, patches, patches, token_states)).joint
 
+def test_attention_is_more_than_a_mean(attention):
+    tokens, fused = attention
     assert not torch.allclose(fused(tokens), fused(tokens.mean(1, True)), atol=0.01)
+
+
+def test_attention_skips_padding(attention):
+    tokens, fused = attention
     assert torch.allclose(fused(tokens), fused(torch.cat([tokens, 0 * tokens], 1)), atol=1e-5)
 
 
@@ -147,4 +162,7 @@ def test_the_shipped_bundle_is_the_default_recipes():
     assert manifest.heads == tuple(head.head() for head in recipe.heads)
     for part in ("encoders", "fusions", "thresholds", "known_failures"):
         assert getattr(manifest, part) == getattr(recipe, part)
+
+
+def test_the_shipped_bundle_is_under_40_megabytes():
     assert sum(file.stat().st_size for file in DEFAULT_BUNDLE.iterdir()) < 40_000_000

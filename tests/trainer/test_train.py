@@ -81,37 +81,51 @@ def test_copies_stay_on_one_side(tmp_path):
     assert copy_groups(rows).tolist() == [0, 0, 1, 1, 2]
 
 
-def test_calibration_mends_overconfidence():
+def test_calibration_corrects_overconfidence():
     rng = np.random.default_rng(0)
     odds = rng.normal(-1, 1.5, 4000)
     labels = (rng.random(4000) < special.expit(odds)).astype(int)
     logits = np.column_stack([0 * odds, 4 * odds + 2])
-    mended = calibrate(logits[:2000], labels[:2000], balanced=False)(logits[2000:])
-    assert calibration_error(RISK, mended, labels[2000:]) < 0.03
+    calibrated = calibrate(logits[:2000], labels[:2000], balanced=False)(logits[2000:])
+    assert calibration_error(RISK, calibrated, labels[2000:]) < 0.03
     assert calibration_error(RISK, special.softmax(logits, 1), labels) > 0.1
 
 
-def test_own_labels_adapt_the_default_and_evaluate_scores_it(tmp_path, database):
-    data, home = tmp_path / "data", tmp_path / "home"
-    data.mkdir()
+@pytest.fixture(scope="module")
+def adapted(tmp_path_factory):
+    """A home whose bundle `adapt` has learned that turnips are harmful, and the data for that."""
+    data, home = tmp_path_factory.mktemp("data"), tmp_path_factory.mktemp("adapted") / "home"
     rows = []
     for number in range(30):
         banned = number % 2
-        scenery(number, f"{WORDS[number]} {('CARROTS', 'TURNIPS')[banned]}".upper()).save(
-            data / f"{number}.jpg"
-        )
+        caption = f"{WORDS[number]} {('CARROTS', 'TURNIPS')[banned]}".upper()
+        scenery(number, caption).save(data / f"{number}.jpg")
         rows.append((f"{number}.jpg", banned))
     write(data / "ours.csv", ["File", "Harm"], rows)
     succeed(home, "train", "--data", data)
-    manifest = Bundle.open(home / "bundles/adapt").manifest
-    assert manifest.scores["harm/ours/auroc"] > 0.9 and "hate/dynahate/auroc" in manifest.scores
+    return home, data
 
-    printed = succeed(home, "evaluate", "adapt", "--data", data, "--out", tmp_path / "e.html")
-    assert (
-        "harm, 30 examples: auroc" in printed
-        and "data:image/png" in (tmp_path / "e.html").read_text()
-    )
+
+def test_a_users_labels_adapt_the_default_bundle(adapted):
+    home, _ = adapted
+    scores = Bundle.open(home / "bundles/adapt").manifest.scores
+    assert scores["harm/ours/auroc"] > 0.9 and "hate/dynahate/auroc" in scores
+
+
+def test_evaluate_scores_a_bundle_and_writes_a_report(adapted, tmp_path):
+    (home, data), report = adapted, tmp_path / "report.html"
+    printed = succeed(home, "evaluate", "adapt", "--data", data, "--out", report)
+    assert "harm, 30 examples: auroc" in printed and "data:image/png" in report.read_text()
+
+
+def test_the_card_of_an_adapted_bundle_names_the_users_table(adapted):
+    home, _ = adapted
     assert "ours" in succeed(home, "models", "show", "adapt")
+
+
+def test_an_adapted_bundle_is_served_with_its_other_heads_unchanged(adapted, tmp_path, database):
+    home, _ = adapted
+    manifest = Bundle.open(home / "bundles/adapt").manifest
     (tmp_path / "new.png").write_bytes(meme("MORE TURNIPS"))
     [before] = scan(home, tmp_path / "new.png", database_url=database).values()
     succeed(home, "models", "use", "adapt", database_url=database)
