@@ -96,7 +96,7 @@ def preprocess(data: bytes, reader: Reader, side: int) -> DecodedPicture:
 
 
 def _reduced(frame: Image.Image) -> Image.Image:
-    """Shrink a frame for the preview, by its short side so that a long screenshot stays readable."""
+    """Shrink a frame for the preview by its short side, so that a long screenshot is legible."""
     scale = min(1, _PREVIEW_SIDE / min(frame.size), _PREVIEW_LENGTH / max(frame.size))
     size = (max(1, round(frame.width * scale)), max(1, round(frame.height * scale)))
     return frame.resize(size, Image.Resampling.BILINEAR)

@@ -65,7 +65,7 @@ class RapidReader:
     def _second_pass(
         self, pixels: np.ndarray, lines: list[TextLine], top: int, bottom: int, scale: float
     ) -> list[TextLine]:
-        """Read a band of rows again, enlarged, and replace its doubtful lines if that reads more."""
+        """Read a band again, enlarged, and replace its doubtful lines if that reads more."""
         near = [line for line in lines if line.bottom > top and line.top < bottom]
         old = [each for each in near if top <= each.top and each.bottom <= bottom]
         old = [line for line in old if _is_doubtful(line, scale)]

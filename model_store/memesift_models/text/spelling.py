@@ -1,4 +1,4 @@
-"""Correct words that OCR misread or a poster disguised, by how common each reading is in English."""
+"""Correct misread or disguised words, by how common each possible reading is in English."""
 
 import math
 import re
