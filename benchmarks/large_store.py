@@ -12,8 +12,7 @@ from memesift_models.serving.analysis import name_scores
 from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.domain.grouping.matching import Member
 from memesift_workers.domain.grouping.newcomers import Newcomer
-from memesift_workers.store import copy_groups as groups
-from memesift_workers.store import tables
+from memesift_workers.store import copy_groups, tables
 from memesift_workers.store.bulk import copy, new_ids
 from memesift_workers.store.database import Database
 
@@ -125,5 +124,5 @@ def _fill_groups(connection: Connection, count: int, data: Path, seed: int) -> N
                 | {"caption": " ".join(line.text for line in lines), "picture_vector": picture}
                 | {"hashes": [pick.randbytes(32)], "copy_group": id_, "family": nth + 1}
             )
-        groups.start(connection, started)
+        copy_groups.start(connection, started)
         copy(connection, tables.analyses, rows)

@@ -24,23 +24,25 @@ _COUNT = 1_500
 
 class Recorded(NamedTuple):
     files: list[Path]
-    sights: list[DecodedPicture]
+    decoded: list[DecodedPicture]
     analyses: Analyses
 
 
 def recorded(data: Path) -> Recorded:
     def record(folder: Path) -> None:
         files = [row["image"] for row in memes.sample(data, memes.CAPTIONED, _COUNT, seed=1)]
-        settings, seen, sights, parts = Settings(), [], [], []
+        settings, seen, decoded, parts = Settings(), [], [], []
         analyzer = opener(settings)(ServingConfig.from_settings(settings))
         with closing(Readers(settings)) as readers:
             pictures = {str(file.resolve()): file.read_bytes() for file in files}
-            for some in readers.look_at(pictures, MANIFEST.side):
-                for name, sight in some.items():
+            for some in readers.preprocess(pictures, MANIFEST.side):
+                for name, picture in some.items():
                     seen.append(Path(name))
-                    parts.append(analyzer.analyze([Subject(sight.frames, sight.caption)]).arrays())
-                    sights.append(replace(sight, frames=[]))
+                    parts.append(
+                        analyzer.analyze([Subject(picture.frames, picture.caption)]).arrays()
+                    )
+                    decoded.append(replace(picture, frames=[]))
         analyses = Analyses(MANIFEST.version, *map(np.concatenate, zip(*parts, strict=True)))
-        (folder / "memes").write_bytes(pickle.dumps(Recorded(seen, sights, analyses)))
+        (folder / "memes").write_bytes(pickle.dumps(Recorded(seen, decoded, analyses)))
 
     return pickle.loads((cached(f"recorded/{MANIFEST.version}", record) / "memes").read_bytes())

@@ -46,19 +46,19 @@ class Replay:
     def __init__(self, data: Path, seconds: float = 0) -> None:
         self._real, self._seconds = recorded(data), seconds
         captions = [row["text"].replace(" | ", " ") for row in memes.captions(data)]
-        self._words = " ".join(captions + [each.caption for each in self._real.sights]).split()
+        self._words = " ".join(captions + [each.caption for each in self._real.decoded]).split()
         width = self._real.analyses.picture_vectors.shape[1]
         self._noise = np.random.default_rng(0).standard_normal((_NOISES, width), np.float32)
 
     def picture(self, number: int) -> bytes:
         return self._real.files[self._template(number)[1]].read_bytes() + b"%020d" % number
 
-    def look_at(
+    def preprocess(
         self, pictures: Mapping[str, bytes], side: int, read: bool = True
     ) -> Iterator[dict[str, DecodedPicture]]:
         if pictures:
             time.sleep(self._seconds * len(pictures))
-            yield {key: self._sight(int(data[-_DIGITS:])) for key, data in pictures.items()}
+            yield {key: self._decoded(int(data[-_DIGITS:])) for key, data in pictures.items()}
 
     def wait_until_loaded(self) -> None:
         pass
@@ -86,10 +86,10 @@ class Replay:
         round_, row = divmod(nth, len(self._real.files))
         return era * 137 + round_, row
 
-    def _sight(self, serial: int) -> DecodedPicture:
+    def _decoded(self, serial: int) -> DecodedPicture:
         """Each line keeps its place and length, and takes words from somewhere in real captions."""
         number = original_of(serial)
-        real, chance = self._real.sights[self._template(number)[1]], random.Random(number)
+        real, chance = self._real.decoded[self._template(number)[1]], random.Random(number)
         starts = [chance.randrange(len(self._words)) for _ in real.reading.lines]
         lines = tuple(
             " ".join(self._words[start : start + len(line.split())])

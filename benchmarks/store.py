@@ -22,7 +22,7 @@ from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.domain.grouping.matching import Member
 from memesift_workers.store import banks
 from memesift_workers.store.database import Database, sql
-from memesift_workers.store.queries import candidates as nearby
+from memesift_workers.store.queries import candidates
 from memesift_workers.store.tables import copy_groups
 from tests.harness import Stack
 
@@ -47,7 +47,7 @@ def time_lookups(database: Database, seed: int) -> None:
             "", [Line(caption)], False, first.fingerprint, vector, first.template, looks
         )
         with database.begin() as connection:
-            match = nearby.match(connection, member, MANIFEST.thresholds, {})
+            match = candidates.match(connection, member, MANIFEST.thresholds, {})
         found.append(
             match.family == first.family if with_new_words else match.copy_group == first.id
         )
@@ -65,7 +65,7 @@ def time_bank(database: Database, count: int, seed: int) -> None:
     with database.begin() as connection:
         banks.add(connection, "large", dict.fromkeys(map(bytes, hashes)))
         middle = time.perf_counter()
-        matcher = banks.Matcher().refresh(connection)
+        matcher = banks.BankMatcher().refresh(connection)
         connection.rollback()
     print(
         f"bank of {count:,}: {middle - start:.0f} s to import, "

@@ -119,7 +119,7 @@ def test_requests_that_share_a_batch_each_get_the_right_answer(answers):
 def test_a_server_without_the_reader_is_an_outage_that_names_the_cure(stack):
     settings = Settings(reader="served", torchserve_url=stack.facts["torchserve_url"], threads=1)
     with closing(Readers(settings)) as readers, pytest.raises(Outage, match="MEMESIFT_READER"):
-        list(readers.look_at({"one": meme("ONE")}, 64))
+        list(readers.preprocess({"one": meme("ONE")}, 64))
 
 
 def test_the_check_passes_on_a_server_with_the_reader(replica):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from memesift_workers.domain.events import (
     MAX_PICTURE_BYTES,
     MAX_TEXT,
+    KafkaRecord,
     Message,
-    Record,
     as_time,
     parse,
 )
@@ -20,7 +20,7 @@ PICTURE = b"\x89PNG\xfb\xff\xfe" * 30
 
 def event(value, key=b"key"):
     value = json.dumps(value).encode() if isinstance(value, dict) else value
-    return parse(Record("memes.incoming", 3, 17, 1000, key, value))
+    return parse(KafkaRecord("memes.incoming", 3, 17, 1000, key, value))
 
 
 def test_the_id_is_the_field_then_the_key_then_the_position():

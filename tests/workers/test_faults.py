@@ -12,7 +12,7 @@ from kafka import KafkaProducer
 from memesift_core.errors import Outage, Rejected
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_models.serving.analysis import Analyses, Subject
-from memesift_workers.ingest import judges as models
+from memesift_workers.ingest import judges
 from memesift_workers.service.watchdog import Watchdog
 from tests.harness import eventually, succeed
 from tests.pictures import encode, scenery
@@ -40,14 +40,14 @@ class Fragile:
 
 def test_a_subject_that_breaks_the_models_is_rejected_alone(monkeypatch):
     subjects = {words: Subject([], words) for words in ("fine", "crash", "nan", "good")}
-    results = models.Models(Fragile(), MANIFEST).score(subjects)
+    results = judges.Judges(Fragile(), MANIFEST).score(subjects)
     assert [key for key, each in results.items() if isinstance(each, Rejected)] == ["crash", "nan"]
-    monkeypatch.setattr(models, "RESTART_SECONDS", 0.2)
+    monkeypatch.setattr(judges, "RESTART_SECONDS", 0.2)
     with pytest.raises(Outage):
-        models.Models(Fragile(down=10**6), MANIFEST).score(subjects)
+        judges.Judges(Fragile(down=10**6), MANIFEST).score(subjects)
     with pytest.raises(Outage, match="changed"):
         replace(
-            models.Models(Fragile(), MANIFEST),
+            judges.Judges(Fragile(), MANIFEST),
             manifest=MANIFEST.model_copy(update={"version": "old"}),
         ).score({"fine": subjects["fine"]})
 
@@ -56,9 +56,9 @@ def test_a_worker_that_takes_nothing_from_its_own_partitions_is_stuck():
     watchdog = Watchdog(seconds=0)
     watchdog.partitions = {1}
     watchdog.saw_waiting({2})
-    assert watchdog.ailment() is None
+    assert watchdog.stall_cause() is None
     watchdog.saw_waiting({1, 2})
-    assert "takes none" in watchdog.ailment()
+    assert "takes none" in watchdog.stall_cause()
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

@@ -12,9 +12,8 @@ from memesift_models.bundles.manifest import TEMPLATE_WIDTH, Thresholds
 from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.domain.grouping.matching import Member
 from memesift_workers.ingest.group import Placing
-from memesift_workers.store import bulk, tables
-from memesift_workers.store import copy_groups as groups
-from memesift_workers.store.database import Database, Lock, hold, sql
+from memesift_workers.store import bulk, copy_groups, tables
+from memesift_workers.store.database import Database, Lock, lock, sql
 
 LEAST = Thresholds(copy_group=0.8, family=0.42)
 CAPTIONS = ["", "oh no", "one does not simply walk", "one does not simply walk into the shop today"]
@@ -30,7 +29,7 @@ def draft(connection, *members):
 
 
 def finish(connection, placing):
-    hold(connection, Lock.GROUPING)
+    lock(connection, Lock.GROUPING)
     return placing.finish({})
 
 
@@ -76,8 +75,8 @@ def test_a_group_that_is_swept_away_meanwhile_is_started_afresh(store):
         placing = draft(connection, member(0, "oh no", 1), member(0, "another joke entirely"))
         with store.begin() as other:
             rows = sql(other, "SELECT * FROM copy_groups").all()
-            groups.pass_on(other, rows)
-            groups.pass_on_families(other, rows)
+            copy_groups.pass_on(other, rows)
+            copy_groups.pass_on_families(other, rows)
         copy, joke = finish(connection, placing).values()
     assert copy.copy_group > gone.copy_group and copy.family == joke.family != gone.family
 
@@ -90,13 +89,13 @@ def test_a_family_takes_its_next_groups_vector_only_if_its_first_really_goes(sto
         leader = sql(connection, "SELECT * FROM copy_groups ORDER BY id LIMIT 1").all()
 
         def vector_after(**options):
-            groups.pass_on_families(connection, leader, **options)
+            copy_groups.pass_on_families(connection, leader, **options)
             sent = sql(connection, "SELECT halfvec_send(vector) FROM families").scalar_one()
             return pytest.approx(bulk.as_vector(sent), abs=0.001)
 
         assert second.template_vector == vector_after(leaving=True)
         assert first.template_vector == vector_after()
-        groups.pass_on(connection, leader)
+        copy_groups.pass_on(connection, leader)
         assert second.template_vector == vector_after()
 
 

@@ -50,7 +50,7 @@ def test_the_default_neither_fails_nor_removes(caption, text, risk):
 
 
 @pytest.mark.parametrize(
-    ("when", "given", "own"),
+    ("when", "given", "about_post"),
     [
         ("risk.hate > 0.5", {"meme_risk": {"hate": 1}, "text": "hi"}, False),
         ("risk.hate > 0.5", {"text": "x", "text_risk": {"hate": 1}}, True),
@@ -62,8 +62,8 @@ def test_the_default_neither_fails_nor_removes(caption, text, risk):
         ("group.size > 10", {"group_size": 11}, False),
     ],
 )
-def test_a_rule_is_the_posts_own_unless_only_the_meme_fires_it(when, given, own):
-    assert [each.own for each in rule(when).decide(facts(**given))] == [own]
+def test_a_rule_is_the_posts_own_unless_only_the_meme_fires_it(when, given, about_post):
+    assert [each.about_post for each in rule(when).decide(facts(**given))] == [about_post]
 
 
 def test_a_rule_that_fails_on_one_item_sends_it_to_review():

@@ -124,7 +124,7 @@ def test_no_secret_or_caption_reaches_a_log_and_files_are_private(stack, web):
     assert not any(each in f"{logs}{commands}".lower() for each in ("wombat", password))
     assert stat.S_IMODE(stack.home.stat().st_mode) == 0o700
 
-    code = """from memesift_workers.logs import *; set_up_logging(); caption = "wom" + "bat"
+    code = """from memesift_core.logs import *; set_up_logging(); caption = "wom" + "bat"
 try: int(caption)
 except ValueError: structlog.get_logger().exception("failed")"""
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

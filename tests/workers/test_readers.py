@@ -20,7 +20,7 @@ def pool():
 
 
 def read(pool, **pictures):
-    return {key: result for some in pool.look_at(pictures, 64) for key, result in some.items()}
+    return {key: result for some in pool.preprocess(pictures, 64) for key, result in some.items()}
 
 
 SLOW = encode(note("many words on many lines\n" * 300, (600, 14_000)))

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memesift_workers.domain.apply_event import Judgement, revise
-from memesift_workers.domain.events import Record, parse
+from memesift_workers.domain.apply_event import Judgement, apply_event
+from memesift_workers.domain.events import KafkaRecord, parse
 from memesift_workers.domain.ordering import EARLY_DELETE_MS
 from memesift_workers.domain.verdicts import Finding
 
@@ -16,13 +16,13 @@ def message(what, time, version=None):
     fields = {"image_url": what} if is_post else {"event": what}
     value = json.dumps(fields | {"version": version}).encode()
     judgement = Judgement(Finding(status="ok", action="allow", caption=what)) if is_post else None
-    return parse(Record("t", 0, 0, time, b"id", value)), judgement
+    return parse(KafkaRecord("t", 0, 0, time, b"id", value)), judgement
 
 
 def after(*messages, item=None):
     for each in messages:
         now = datetime.now(UTC)
-        item = revise(item, *message(*each), now)[0].stamped(item, now)
+        item = apply_event(item, *message(*each), now)[0].with_revision(item, now)
     return item
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from prometheus_client import Counter, Gauge, Histogram
 
 if TYPE_CHECKING:
-    from memesift_workers.domain.posts import Item
+    from memesift_workers.domain.posts import Post
 
 STEPS = ("fetch", "lookup", "decode", "ocr", "models", "group", "locked", "policy", "store")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -71,7 +71,7 @@ def steps_done() -> float:
     )
 
 
-def count_revisions(items: Iterable["Item"]) -> None:
+def count_revisions(items: Iterable["Post"]) -> None:
     for item in items:
         VERDICTS.labels(item.finding.status, item.finding.action).inc()
         for fired in item.fired:

@@ -19,7 +19,7 @@ def explain_file(file: Path, label: str, bundle: str, out: Path | None) -> None:
             explain,  # slow to import, so the reader loads meanwhile
         )
 
-        [sight] = (each[""] for each in readers.look_at({"": data}, 1) if each)
+        [sight] = (each[""] for each in readers.preprocess({"": data}, 1) if each)
     if isinstance(sight, Rejected):
         raise UserError(f"{file}: {sight}")
     label = label or config.bundle.manifest.heads[0].name

@@ -10,7 +10,7 @@ from memesift_core.settings import Settings
 from memesift_core.toml_file import read_text
 from memesift_workers.domain.policy.files import parse_policy, try_out
 from memesift_workers.domain.policy.policy import Policy
-from memesift_workers.moderation import backtest as replay
+from memesift_workers.moderation.backtest import run_backtest, suggest_thresholds
 from memesift_workers.moderation.evaluator import Rulebook
 from memesift_workers.store import policies
 from memesift_workers.store.database import Database
@@ -74,7 +74,7 @@ def backtest(file: File, since: Since = "7d", until: Until = "") -> None:
     with opened(home) as database:
         draft = _checked(file, database, home.settings)
         with database.begin() as connection:
-            result = replay.backtest(connection, draft, *times)
+            result = run_backtest(connection, draft, *times)
     print(f"Replayed {result.memes:,} {'scanned ' * (result.origin == 'scan')}memes. ", end="")
     print(f"The rules would give {result.changes.total():,} of them another action.")
     for (then, now), count in result.changes.most_common():
@@ -112,7 +112,7 @@ def suggest(
     """Print a policy whose thresholds would have kept to a daily review budget."""
     times = time_range(since, until)
     with opened(this_home()) as database, database.begin() as connection:
-        thresholds, cards = replay.suggest(connection, budget, *times)
+        thresholds, cards = suggest_thresholds(connection, budget, *times)
     print(f"# About {cards:,.0f} cards a day. Less than a day of memes counts as a day.")
     print("[review]", *(f"{risk} = {value}" for risk, value in thresholds.items()), sep="\n")
 

@@ -9,7 +9,7 @@ from memesift.commands.sources import picture_bytes
 from memesift.connect import live_config, local_pipeline, opened, this_home
 from memesift_core.errors import UserError
 from memesift_workers.ingest.search_by_picture import search_by_picture
-from memesift_workers.store.posts import as_item
+from memesift_workers.store.posts import as_post
 from memesift_workers.store.queries import search
 
 
@@ -24,7 +24,7 @@ def search_memes(
     if as_json:
         for hit in hits:
             about = {"match": hit.kind, "score": hit.score, "copies": hit.size}
-            print(json.dumps(as_item(hit).verdict().model_dump(mode="json") | about))
+            print(json.dumps(as_post(hit).verdict().model_dump(mode="json") | about))
     elif hits:
         rows = [(h.kind, h.id, h.action, h.copy_group, h.size or "", h.caption) for h in hits]
         display.show_table(("match", "id", "action", "group", "posts", "caption"), rows)

@@ -16,11 +16,10 @@ from memesift_console.rendering import Text
 from memesift_console.services import AppServices, Services
 from memesift_core.errors import UserError
 from memesift_workers.domain.action import Category, Scope
-from memesift_workers.domain.events import MAX_ID, Record, parse
+from memesift_workers.domain.events import MAX_ID, KafkaRecord, parse
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.ingest.search_by_picture import search_by_picture
-from memesift_workers.store import decisions, outbox
-from memesift_workers.store import posts as items
+from memesift_workers.store import decisions, outbox, posts
 from memesift_workers.store.queries import browse, queue, search
 from memesift_workers.store.users import User
 
@@ -50,7 +49,7 @@ class Card(BaseModel):
     verdict: Verdict
 
 
-class Decision(BaseModel):
+class DecisionRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: Id
@@ -67,11 +66,11 @@ class Decided(BaseModel):
     posts: int = Field(description="Stored posts that it covers.")
 
 
-class Post(BaseModel):
+class PostRequest(BaseModel):
     id: Id
 
 
-class Undo(BaseModel):
+class UndoRequest(BaseModel):
     decision: Number
 
 
@@ -106,7 +105,7 @@ def judge(
     With an id it is a post like any other, queued and published. Without one it is only scanned.
     """
     now = time.time_ns() // 10**6
-    event = parse(Record("api", 0, secrets.randbits(62), now, id.encode(), body))
+    event = parse(KafkaRecord("api", 0, secrets.randbits(62), now, id.encode(), body))
     if id or event.message.id:
         return services.pipeline().run([event], "stream")[0]
     return services.pipeline().run([replace(event, id=f"api:{event.digest}")], "scan")[0]
@@ -132,7 +131,7 @@ def cards(
             },
             scope=scope_for(row),
             copies=row.size,
-            verdict=items.as_item(row).verdict(),
+            verdict=posts.as_post(row).verdict(),
         )
         for row in rows
     ]
@@ -156,7 +155,7 @@ def reach(
 
 @router.post("/decide")
 def decide(
-    services: AppServices, user: Moderator, later: BackgroundTasks, decision: Decision
+    services: AppServices, user: Moderator, later: BackgroundTasks, decision: DecisionRequest
 ) -> Decided:
     """Allow or remove a post, or with a wider scope its past and future copies too."""
     with services.database.begin() as connection:
@@ -168,7 +167,9 @@ def decide(
 
 
 @router.post("/undo", status_code=204)
-def undo(services: AppServices, user: Moderator, later: BackgroundTasks, undone: Undo) -> None:
+def undo(
+    services: AppServices, user: Moderator, later: BackgroundTasks, undone: UndoRequest
+) -> None:
     """Take a decision back. Only an admin may take back another's."""
     with services.database.begin() as connection:
         if decisions.moderator_of(connection, undone.decision) not in (
@@ -182,7 +183,7 @@ def undo(services: AppServices, user: Moderator, later: BackgroundTasks, undone:
 
 @router.post("/split")
 def split(
-    services: AppServices, _: Moderator, later: BackgroundTasks, post: Post
+    services: AppServices, _: Moderator, later: BackgroundTasks, post: PostRequest
 ) -> dict[str, int]:
     """Move a post's picture out of its copy group, for good."""
     with services.database.begin() as connection:
@@ -211,8 +212,8 @@ def search_with_picture(
 def verdict(services: AppServices, _: Viewer, id: Annotated[Id, Query()]) -> Verdict:
     """The verdict that stands for one id."""
     with services.database.begin() as connection:
-        if row := browse.item(connection, items.key_of(id)):
-            return items.as_item(row).verdict()
+        if row := browse.item(connection, posts.key_of(id)):
+            return posts.as_post(row).verdict()
     raise HTTPException(404, "No post with this id has arrived.")
 
 
@@ -267,6 +268,6 @@ def revise(services: Services, later: BackgroundTasks) -> None:
 
 def _hits(rows: Sequence[Row]) -> list[Hit]:
     return [
-        Hit(match=r.kind, score=r.score, copies=r.size, verdict=items.as_item(r).verdict())
+        Hit(match=r.kind, score=r.score, copies=r.size, verdict=posts.as_post(r).verdict())
         for r in rows
     ]

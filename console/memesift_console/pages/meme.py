@@ -9,8 +9,7 @@ from sqlalchemy import Connection, Row
 from memesift_console.access import Viewer
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
-from memesift_workers.store import decisions, previews
-from memesift_workers.store import posts as items
+from memesift_workers.store import decisions, posts, previews
 from memesift_workers.store.queries import browse, search
 
 router = APIRouter()
@@ -22,7 +21,7 @@ _SHOWN = 12
 
 @router.get("/memes")
 def by_id(_: Viewer, id: Text) -> Response:
-    return RedirectResponse(f"/memes/{items.key_of(id).hex()}", 303)
+    return RedirectResponse(f"/memes/{posts.key_of(id).hex()}", 303)
 
 
 @router.get("/memes/{key}")

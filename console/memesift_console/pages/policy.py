@@ -12,7 +12,7 @@ from memesift_console.services import AppServices, Services
 from memesift_core.errors import UserError
 from memesift_workers.domain.policy.files import parse_policy, try_out
 from memesift_workers.domain.policy.policy import Policy
-from memesift_workers.moderation.backtest import backtest
+from memesift_workers.moderation.backtest import run_backtest
 from memesift_workers.store import policies
 
 router = APIRouter()
@@ -32,7 +32,7 @@ def try_draft(request: Request, services: AppServices, _: Moderator, source: Sou
     try:
         draft, now = _checked(services, source), datetime.now(UTC)
         with services.database.begin() as connection:
-            result = backtest(connection, draft, now - timedelta(_DAYS), now, _MOST_MEMES)
+            result = run_backtest(connection, draft, now - timedelta(_DAYS), now, _MOST_MEMES)
     except UserError as error:
         return _page(request, services, 400, source=source, problem=str(error))
     return _page(request, services, source=source, draft=draft, result=result)

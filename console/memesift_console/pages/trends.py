@@ -12,8 +12,7 @@ from memesift_console.rendering import page
 from memesift_console.services import AppServices
 from memesift_models.bundles.manifest import RISKS
 from memesift_workers.store import retrainings
-from memesift_workers.store.queries import browse
-from memesift_workers.store.queries import model_health as health
+from memesift_workers.store.queries import browse, model_health
 
 router = APIRouter()
 
@@ -32,7 +31,10 @@ def trends_page(
     end = end if unit == "hour" else end.replace(hour=0)
     start = end - timedelta(days) + step
     with services.database.begin() as connection:
-        tallies, measured = browse.tallies(connection, start, unit), health.measure(connection)
+        tallies, measured = (
+            browse.tallies(connection, start, unit),
+            model_health.measure(connection),
+        )
         groups = {
             "largest": browse.largest(connection, _GROUPS),
             "growing": browse.growing(connection, _GROUPS),

@@ -14,7 +14,7 @@ from wordcloud import STOPWORDS, WordCloud
 from memesift_console.charts import Chart, over_time
 from memesift_console.rendering import HERE, TEMPLATES
 from memesift_console.report import statistics
-from memesift_workers.domain.grouping.margins import MARK
+from memesift_workers.domain.grouping.margins import HANDLE
 from memesift_workers.store import previews
 from memesift_workers.store.queries import reporting
 from memesift_workers.store.queries.reporting import Meme
@@ -82,7 +82,7 @@ def _clouds(memes: Sequence[Meme]) -> dict[str, tuple[str, list[str]]]:
     """For each emotion: its cloud, and its commonest words."""
     words: dict[str, Counter[str]] = defaultdict(Counter)
     for meme in memes:
-        own = set(_WORD.findall(MARK.sub(" ", meme.caption).lower())) - _DULL
+        own = set(_WORD.findall(HANDLE.sub(" ", meme.caption).lower())) - _DULL
         words[meme.labels.get("emotion", "none")].update(sorted(own))
     clouds = {}
     for emotion, counts in sorted(words.items()):

@@ -14,7 +14,7 @@ from memesift_trainer.retraining.evidence import from_decisions, regression_set
 from memesift_trainer.retraining.gate import Trial, run_trials
 from memesift_trainer.retraining.report import report
 from memesift_workers.store import bundles, retrainings
-from memesift_workers.store.database import Lock, sql, try_hold
+from memesift_workers.store.database import Lock, sql, try_lock
 
 Outcome = Literal["promoted", "waiting", "refused", "too_few", "failed"]
 
@@ -30,7 +30,7 @@ class Result:
 def take_turn(connection: Connection) -> bool:
     """Whether no other run is going, on any machine. The turn ends with the transaction."""
     sql(connection, "SET LOCAL idle_in_transaction_session_timeout = '30min'")
-    return try_hold(connection, Lock.RETRAINING)
+    return try_lock(connection, Lock.RETRAINING)
 
 
 def retrain(connection: Connection, configured: ServingConfig, may_promote: bool) -> Result:

@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from memesift_workers.domain.policy.policy import Priority
-from memesift_workers.domain.posts import Item
+from memesift_workers.domain.posts import Post
 from memesift_workers.domain.verdicts import Action, Reason
 
 Scope = Literal["post", "channel", "everywhere"]
@@ -26,7 +26,7 @@ _URGENCY = {"low": -1, "normal": 0, "high": 1}
 _LEAST_REPORTED = 0.8
 
 
-class Ruling(NamedTuple):
+class Decision(NamedTuple):
     decided_at: datetime
     action: Action
     scope: Scope
@@ -40,13 +40,13 @@ class Ruling(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
+class DecisionsAndReports:
     """What people have said that bears on an item. Rulings are those that stand, oldest first."""
 
-    own: Sequence[Ruling] = ()
+    own: Sequence[Decision] = ()
     """Made while looking at this item, of any scope."""
-    group: Sequence[Ruling] = ()
-    originals: Sequence[Sequence[Ruling]] = ()
+    group: Sequence[Decision] = ()
+    originals: Sequence[Sequence[Decision]] = ()
     """Of each group that this one adds words to."""
     reports: Mapping[str, datetime] = field(default_factory=dict)
 
@@ -60,7 +60,7 @@ class _Claim(NamedTuple):
     since: datetime | None = None
 
 
-def resolve(item: Item, record: Record) -> Item:
+def decide_action(item: Post, record: DecisionsAndReports) -> Post:
     if item.finding.status == "deleted":
         return replace(item, open_reports=(), card=None, urgency=0)
     own = next((each for each in record.own[::-1] if each.edition == item.edition), None)
@@ -89,7 +89,7 @@ def resolve(item: Item, record: Record) -> Item:
     )
     if reports and action == "allow":
         action = "review"
-    item = item.saying(
+    item = item.with_finding(
         action=action, source=source, reasons=reasons + [_REPORTED[k] for k in reports]
     )
 
@@ -104,15 +104,20 @@ def resolve(item: Item, record: Record) -> Item:
     return replace(item, open_reports=reports, card=card, urgency=round(level + risk, 4))
 
 
-def _latest(rulings: Sequence[Ruling], channel: str | None) -> Ruling | None:
+def _latest(rulings: Sequence[Decision], channel: str | None) -> Decision | None:
     return next((each for each in rulings[::-1] if each.reaches(channel)), None)
 
 
-def _claims(item: Item, record: Record) -> list[_Claim]:
+def _claims(item: Post, record: DecisionsAndReports) -> list[_Claim]:
     if error := item.finding.error:
         return [_Claim(Reason(code=error.code, message=error.message), "review", "low")]
     claims = [
-        _Claim(Reason(code=f.code, rule=f.rule, message=f.message), f.action, f.priority, own=f.own)
+        _Claim(
+            Reason(code=f.code, rule=f.rule, message=f.message),
+            f.action,
+            f.priority,
+            own=f.about_post,
+        )
         for f in item.fired
         if not f.shadow
     ]
@@ -126,7 +131,7 @@ def _claims(item: Item, record: Record) -> list[_Claim]:
     return claims
 
 
-def _still_open(claims: list[_Claim], allow: Ruling, words_seen: bool) -> list[_Claim]:
+def _still_open(claims: list[_Claim], allow: Decision, words_seen: bool) -> list[_Claim]:
     """What reopens an allow goes to a person, even from a bank that removes."""
     return [
         claim._replace(action="review") if claim.since else claim
@@ -135,7 +140,9 @@ def _still_open(claims: list[_Claim], allow: Ruling, words_seen: bool) -> list[_
     ]
 
 
-def _heard(kind: str, at: datetime, item: Item, own: Ruling | None, ruling: Ruling | None) -> bool:
+def _heard(
+    kind: str, at: datetime, item: Post, own: Decision | None, ruling: Decision | None
+) -> bool:
     """A group's decision answers a report only if nothing else could have been meant."""
     if own and own.decided_at > at:
         return True

@@ -7,7 +7,7 @@ from memesift_core.errors import Rejected
 from memesift_workers.domain.events import Event
 from memesift_workers.domain.ordering import admit
 from memesift_workers.domain.policy.facts import Context
-from memesift_workers.domain.posts import Item
+from memesift_workers.domain.posts import Post
 from memesift_workers.domain.verdicts import DELETED, Finding, rejected
 
 REPORTS = ("report", "appeal")
@@ -24,31 +24,31 @@ class Judgement:
     context: Context | None = None
 
 
-def is_shut_out(event: Event, before: Item | None) -> bool:
+def is_shut_out(event: Event, before: Post | None) -> bool:
     """Whether a marker holds against the event, which then must leave no trace at all."""
-    if not (before and before.gone and before.mark):
+    if not (before and before.gone and before.cursor):
         return False
     if before.gone == "pruned":
-        return event.message.event not in REPORTS and not admit(before.mark, event)[0]
+        return event.message.event not in REPORTS and not admit(before.cursor, event)[0]
     is_new = (
-        event.record.timestamp_ms > before.mark.timestamp_ms
-        and event.digest not in before.mark.digests
+        event.record.timestamp_ms > before.cursor.timestamp_ms
+        and event.digest not in before.cursor.digests
     )
-    return not (is_new and event.message.event == "post" and admit(before.mark, event)[0])
+    return not (is_new and event.message.event == "post" and admit(before.cursor, event)[0])
 
 
-def revise(
-    before: Item | None, event: Event, judgement: Judgement | None, now: datetime
-) -> tuple[Item, bool]:
+def apply_event(
+    before: Post | None, event: Event, judgement: Judgement | None, now: datetime
+) -> tuple[Post, bool]:
     """The item's content after `event`, and whether it is the judgement's, and so needs rules."""
-    item = before or Item(event.id, rejected(_UNKNOWN), 0, now, now)
+    item = before or Post(event.id, rejected(_UNKNOWN), 0, now, now)
     if item.gone:
         item = replace(item, id=event.id, finding=rejected(_UNKNOWN), first_seen_at=now, gone=None)
     if event.message.event in REPORTS:
-        takes_effect = judgement is not None and item.mark is None
+        takes_effect = judgement is not None and item.cursor is None
     else:
-        takes_effect, mark = admit(item.mark, event)
-        item = replace(item, mark=mark)
+        takes_effect, mark = admit(item.cursor, event)
+        item = replace(item, cursor=mark)
     if not takes_effect:
         return item, False
     new = judgement or Judgement(DELETED)

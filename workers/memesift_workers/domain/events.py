@@ -26,7 +26,7 @@ _Name = Annotated[str, Field(max_length=512)]
 
 
 @dataclass(frozen=True)
-class Record:
+class KafkaRecord:
     """A Kafka record. A `value` of None is a tombstone."""
 
     topic: str
@@ -84,7 +84,7 @@ class Message(Echoed):
 @dataclass(frozen=True)
 class Event:
     id: str
-    record: Record
+    record: KafkaRecord
     message: Message
     digest: str
     """Of the record's value: the same for a redelivery."""
@@ -94,7 +94,7 @@ class Event:
     """It was parked, so what has arrived meanwhile came after it."""
 
 
-def parse(record: Record, may_be_json: bool = True) -> Event:
+def parse(record: KafkaRecord, may_be_json: bool = True) -> Event:
     value = record.value
     message, picture, error = Message(), None, None
     if value is None:

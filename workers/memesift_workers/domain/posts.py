@@ -23,13 +23,13 @@ class BankMatch(Frozen):
 
 
 @dataclass(frozen=True)
-class Item:
+class Post:
     id: str
     finding: Finding
     revision: int
     decided_at: datetime
     first_seen_at: datetime
-    mark: OrderCursor | None = None
+    cursor: OrderCursor | None = None
     """None until a post or a delete has arrived."""
     text: str | None = None
     analysis_id: int | None = None
@@ -59,10 +59,10 @@ class Item:
         context = self.context or Context()
         return Facts(context, caption, text, author, channel, finding.labels or {}, banks)
 
-    def saying(self, **fields: object) -> "Item":
+    def with_finding(self, **fields: object) -> "Post":
         return replace(self, finding=self.finding.model_copy(update=fields))
 
-    def stamped(self, before: "Item | None", now: datetime) -> "Item":
+    def with_revision(self, before: "Post | None", now: datetime) -> "Post":
         """Its revision rises only if what it says has changed."""
         if before and (self.finding, self.text) == (before.finding, before.text):
             return self

@@ -8,7 +8,7 @@ from memesift_models.serving.analysis import Subject, name_scores
 from memesift_workers import metrics
 from memesift_workers.domain.events import clean
 from memesift_workers.domain.grouping.margins import Line, margin_words, sort_lines
-from memesift_workers.ingest.judges import Models
+from memesift_workers.ingest.judges import Judges
 from memesift_workers.ingest.readers import Readers
 from memesift_workers.store import analyses, previews
 from memesift_workers.store.analyses import Analysis, NewAnalysis
@@ -16,7 +16,7 @@ from memesift_workers.store.database import Database
 
 
 def analyse(
-    pictures: Mapping[str, bytes], models: Models, readers: Readers, database: Database
+    pictures: Mapping[str, bytes], models: Judges, readers: Readers, database: Database
 ) -> tuple[dict[str, Analysis | Rejected], dict[str, bytes]]:
     """Analyses, and the previews that the store lacks.
 
@@ -40,7 +40,7 @@ def analyse(
             metrics.PICTURES.labels("no").inc(len(in_order))
     metrics.PICTURES.labels("yes").inc(len(pictures) - len(unseen))
     jpegs = {sha: new.preview for sha, new in fresh.items()}
-    for sights in readers.look_at({sha: pictures[sha] for sha in unshown}, 1, read=False):
+    for sights in readers.preprocess({sha: pictures[sha] for sha in unshown}, 1, read=False):
         jpegs |= {
             sha: sight.preview for sha, sight in sights.items() if isinstance(sight, DecodedPicture)
         }
@@ -48,17 +48,17 @@ def analyse(
 
 
 def examine(
-    pictures: Mapping[str, bytes], models: Models, readers: Readers
+    pictures: Mapping[str, bytes], models: Judges, readers: Readers
 ) -> Iterator[dict[str, NewAnalysis | Rejected]]:
     """The models take what is ready while the readers go on, so that no core waits."""
-    for results in readers.look_at(pictures, models.manifest.side):
+    for results in readers.preprocess(pictures, models.manifest.side):
         sights = {key: sight for key, sight in results.items() if isinstance(sight, DecodedPicture)}
         rejected = {key: error for key, error in results.items() if isinstance(error, Rejected)}
         yield {**rejected, **(_run_models(sights, models) if sights else {})}
 
 
 def _run_models(
-    sights: Mapping[str, DecodedPicture], models: Models
+    sights: Mapping[str, DecodedPicture], models: Judges
 ) -> dict[str, NewAnalysis | Rejected]:
     subjects = {key: Subject(sight.frames, clean(sight.caption)) for key, sight in sights.items()}
     # What lies past a limit has no place either, so no look at a preview can vouch for it.

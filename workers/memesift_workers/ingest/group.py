@@ -14,11 +14,10 @@ from sqlalchemy import Connection
 from memesift_models.bundles.manifest import Thresholds
 from memesift_workers.domain.grouping.matching import Match, Member
 from memesift_workers.domain.grouping.newcomers import Newcomer, Newcomers
-from memesift_workers.store import copy_groups as groups
+from memesift_workers.store import copy_groups, tables
 from memesift_workers.store.bulk import new_ids
 from memesift_workers.store.database import sql
-from memesift_workers.store.queries import candidates as nearby
-from memesift_workers.store.tables import copy_groups
+from memesift_workers.store.queries import candidates
 
 # Stands for the id of a group that is not written yet. It is high, since ties go to the oldest.
 _UNWRITTEN = 2**62
@@ -45,16 +44,16 @@ class Placing:
         jpegs: Mapping[str, bytes],
     ) -> None:
         self._connection, self._members, self._least = connection, members, least
-        self._matcher = partial(nearby.matcher, connection, least=least, jpegs=jpegs)
+        self._matcher = partial(candidates.matcher, connection, least=least, jpegs=jpegs)
         self._families: dict[str, int] = {}
-        self._last = nearby.last_group(connection)
+        self._last = candidates.last_group(connection)
         self._look_up()
         self._draft = self._plan([], {})
 
     def finish(self, earlier: Mapping[str, Place]) -> dict[str, Place]:
         """Hold `Lock.GROUPING`. Pictures that are in a group already stay there."""
         kept = {sha: own for sha, own in earlier.items() if own.copy_group and sha in self._members}
-        others = nearby.groups_since(self._connection, self._last)
+        others = candidates.groups_since(self._connection, self._last)
         plan = self._plan(others, kept) if others or kept else self._draft
         while self._is_outdated(plan, kept):
             self._drop_families(but={})
@@ -65,7 +64,7 @@ class Placing:
 
     def _look_up(self) -> None:
         members = list(self._members.values())
-        self._stored = nearby.look_up(self._connection, members, self._least)
+        self._stored = candidates.look_up(self._connection, members, self._least)
         self._matchers = list(map(self._matcher, members))
 
     def _plan(self, others: list[Newcomer], kept: Mapping[str, Place]) -> _Plan:
@@ -83,7 +82,7 @@ class Placing:
 
     def _own_family(self, sha: str) -> int:
         if sha not in self._families:
-            self._families[sha] = groups.start_family(self._connection, self._members[sha])
+            self._families[sha] = copy_groups.start_family(self._connection, self._members[sha])
         return self._families[sha]
 
     def _drop_families(self, but: Mapping[str, Newcomer]) -> None:
@@ -97,16 +96,18 @@ class Placing:
         found = plan.matches.values()
         named = {id_ for e in found for id_ in (e.copy_group, *e.originals, *e.variants) if id_}
         stored = {id_ for id_ in named if id_ < _UNWRITTEN}
-        if not groups.all_exist(self._connection, stored, {e.family for e in found if e.family}):
+        if not copy_groups.all_exist(
+            self._connection, stored, {e.family for e in found if e.family}
+        ):
             return True
         joined: Mapping[str, Match | Place] = {**plan.matches, **kept}
         joining = {e.copy_group: self._members[sha] for sha, e in joined.items() if e.copy_group}
-        return groups.adopt(self._connection, joining)
+        return copy_groups.adopt(self._connection, joining)
 
     def _write(self, plan: _Plan) -> dict[str, Place]:
-        drawn = new_ids(self._connection, copy_groups, len(plan.started))
+        drawn = new_ids(self._connection, tables.copy_groups, len(plan.started))
         ids = {group.id: id_ for group, id_ in zip(plan.started.values(), drawn, strict=True)}
-        groups.start(self._connection, {ids[each.id]: each for each in plan.started.values()})
+        copy_groups.start(self._connection, {ids[each.id]: each for each in plan.started.values()})
         places, links = {}, []
         for sha, found in plan.matches.items():
             if found.copy_group:
@@ -116,5 +117,5 @@ class Placing:
                 places[sha] = Place(own, plan.started[sha].family)
                 links += [(ids.get(each, each), own) for each in found.originals]
                 links += [(own, ids.get(each, each)) for each in found.variants]
-        groups.link(self._connection, links)
+        copy_groups.link(self._connection, links)
         return places

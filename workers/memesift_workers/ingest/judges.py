@@ -24,7 +24,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Models:
+class Judges:
     """An analyzer, and the bundle that it served when a batch began."""
 
     analyzer: Analyzer

@@ -15,11 +15,10 @@ from memesift_workers.domain.verdicts import Finding, Verdict, rejected
 from memesift_workers.ingest.analyze import analyse
 from memesift_workers.ingest.commit import settle
 from memesift_workers.ingest.fetch import SECONDS_IN_A_BATCH, SlowHosts, TooSlow, fetch_all
-from memesift_workers.ingest.judges import Models
+from memesift_workers.ingest.judges import Judges
 from memesift_workers.ingest.readers import Readers
 from memesift_workers.moderation.evaluator import Rulebook
-from memesift_workers.store import parked
-from memesift_workers.store import posts as items
+from memesift_workers.store import parked, posts
 from memesift_workers.store.analyses import Analysis
 from memesift_workers.store.database import Database
 from memesift_workers.store.posts import Origin
@@ -68,7 +67,7 @@ class Pipeline:
         analyses: dict[str, Analysis | Rejected] = {}
         jpegs: dict[str, bytes] = {}
         if pictures:
-            models = Models(self.analyzer, self.analyzer.describe())
+            models = Judges(self.analyzer, self.analyzer.describe())
             analyses, jpegs = analyse(pictures, models, self.readers, self.database)
             texts = [e.message.text or "" for e, sha in zip(events, shas, strict=True) if sha]
             text_risks = models.word_risks(texts)
@@ -93,9 +92,9 @@ class Pipeline:
         self, events: Sequence[Event], origin: Origin, slow_hosts: SlowHosts | None
     ) -> list[_Content]:
         """What was erased is not even looked at."""
-        keys = [items.key_of(event.id, origin) for event in events]
+        keys = [posts.key_of(event.id, origin) for event in events]
         with self.database.begin() as connection:
-            markers = items.markers(connection, keys)
+            markers = posts.markers(connection, keys)
         wanted = [not is_shut_out(e, markers.get(key)) for e, key in zip(events, keys, strict=True)]
         contents: list[_Content] = [
             (event.error or event.picture) if own else None

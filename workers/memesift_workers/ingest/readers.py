@@ -43,7 +43,7 @@ class Readers:
         for loading in self._loading:
             loading.result()
 
-    def look_at(
+    def preprocess(
         self, pictures: Mapping[str, bytes], side: int, read: bool = True
     ) -> Iterator[dict[str, DecodedPicture | Rejected]]:
         """Yield results as they come, while the rest are still being read. Raises `Outage`."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 import stamina
 
 from memesift_core.errors import Outage, Rejected
-from memesift_workers.domain.events import MAX_PICTURE_BYTES, Event, Record, parse
+from memesift_workers.domain.events import MAX_PICTURE_BYTES, Event, KafkaRecord, parse
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.ingest.files import is_address, read_value
 from memesift_workers.ingest.pipeline import BATCH, Pipeline
@@ -30,6 +30,6 @@ def _event(source: str) -> Event:
         value = read_value(source, MAX_PICTURE_BYTES)
     except OSError as cause:
         error = Rejected("unreadable_file", f"Cannot read the file: {cause.strerror}.", True)
-    record = Record("scan", 0, 0, time.time_ns() // 10**6, os.fsencode(source), value)
+    record = KafkaRecord("scan", 0, 0, time.time_ns() // 10**6, os.fsencode(source), value)
     event = parse(record, may_be_json=is_address(source))
     return replace(event, error=error or event.error)

@@ -7,7 +7,7 @@ from sqlalchemy import Row
 
 from memesift_core.errors import Rejected, UserError
 from memesift_workers.ingest.analyze import examine
-from memesift_workers.ingest.judges import Models
+from memesift_workers.ingest.judges import Judges
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.store.queries import search
 
@@ -15,7 +15,7 @@ from memesift_workers.store.queries import search
 def search_by_picture(pipeline: Pipeline, data: bytes, limit: int, scanned: bool) -> Sequence[Row]:
     """Raises `UserError` for a picture that cannot be read, and `Outage`."""
     sha = hashlib.sha256(data).hexdigest()
-    models = Models(pipeline.analyzer, pipeline.analyzer.describe())
+    models = Judges(pipeline.analyzer, pipeline.analyzer.describe())
     [seen] = (each[sha] for each in examine({sha: data}, models, pipeline.readers) if each)
     if isinstance(seen, Rejected):
         raise UserError(seen.message)

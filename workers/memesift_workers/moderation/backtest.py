@@ -59,7 +59,7 @@ class Backtest:
     by_rule: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
-def backtest(
+def run_backtest(
     connection: Connection, draft: Policy, since: datetime, until: datetime, most: int | None = None
 ) -> Backtest:
     """On the stream's memes, newest first, or on scanned ones if it has none."""
@@ -91,7 +91,7 @@ def backtest(
     return result
 
 
-def suggest(
+def suggest_thresholds(
     connection: Connection, budget: int, since: datetime, until: datetime
 ) -> tuple[dict[str, float], float]:
     """The default thresholds, moved together to fit the budget; and the cards a day then."""

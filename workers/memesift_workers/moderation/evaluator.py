@@ -10,20 +10,20 @@ from sqlalchemy import Connection
 from memesift_core.errors import Outage
 from memesift_core.settings import Settings
 from memesift_workers import metrics
-from memesift_workers.domain.action import Record, Ruling, resolve
+from memesift_workers.domain.action import Decision, DecisionsAndReports, decide_action
 from memesift_workers.domain.apply_event import Judgement
 from memesift_workers.domain.policy.files import load_policy
 from memesift_workers.domain.policy.policy import CAPPED, Fired
-from memesift_workers.domain.posts import Item
+from memesift_workers.domain.posts import Post
 from memesift_workers.domain.verdicts import Finding
 from memesift_workers.store import counts
-from memesift_workers.store.banks import Matcher
+from memesift_workers.store.banks import BankMatcher
 from memesift_workers.store.database import sql
 from memesift_workers.store.policies import LivePolicy
 
 _MOST_REMOVALS = 1_000
 _RULINGS = f"""
-    SELECT item_key, copy_group, {", ".join(Ruling._fields)} FROM rulings
+    SELECT item_key, copy_group, {", ".join(Decision._fields)} FROM rulings
     WHERE undone_at IS NULL AND (item_key = ANY(:keys) OR copy_group = ANY(:ids)
         AND scope <> 'post')
     ORDER BY id"""
@@ -44,7 +44,7 @@ class Rulebook:
 
     settings: Settings
     policy: LivePolicy
-    banks: Matcher = field(default_factory=Matcher)
+    banks: BankMatcher = field(default_factory=BankMatcher)
 
     @classmethod
     def open(cls, settings: Settings) -> "Rulebook":
@@ -60,7 +60,7 @@ class BatchEvaluator:
         connection: Connection,
         rulebook: Rulebook,
         keys: Collection[bytes],
-        contents: Sequence[Item | Judgement | None],
+        contents: Sequence[Post | Judgement | None],
         live: bool,
     ) -> None:
         self._connection, self._settings, self._live = connection, rulebook.settings, live
@@ -79,10 +79,10 @@ class BatchEvaluator:
         links = "SELECT variant, original FROM variants WHERE variant = ANY(:ids)"
         for variant, original in sql(connection, links, ids=self._groups):
             self._originals[variant].append(original)
-        self._rulings: dict[bytes | int | None, list[Ruling]] = defaultdict(list)
+        self._rulings: dict[bytes | int | None, list[Decision]] = defaultdict(list)
         ids = self._groups + [each for own in self._originals.values() for each in own]
         for key, group, *fields in sql(connection, _RULINGS, keys=list(keys), ids=ids):
-            self._rulings[bytes(key)].append(ruling := Ruling(*fields))
+            self._rulings[bytes(key)].append(ruling := Decision(*fields))
             if ruling.scope != "post":
                 self._rulings[group].append(ruling)
         self.reports: dict[bytes, dict[str, datetime]] = defaultdict(dict)
@@ -91,14 +91,14 @@ class BatchEvaluator:
         self._sizes: dict[int, tuple[int, float]] | None = None
         self._removals: Counter[str | None] = Counter()
 
-    def placed(self, item: Item) -> Item:
+    def placed(self, item: Post) -> Post:
         """With its picture's copy group and banks as they are now."""
         if item.analysis_id not in self._places:
             raise Outage("An analysis was swept away in the middle of a batch.")
         group, banks = self._places[item.analysis_id]
-        return replace(item.saying(copy_group=group), banks=banks)
+        return replace(item.with_finding(copy_group=group), banks=banks)
 
-    def arrived(self, key: bytes, item: Item, before: Item | None) -> Item:
+    def arrived(self, key: bytes, item: Post, before: Post | None) -> Post:
         """Note how things stand around a post that has just been read, and judge it by that."""
         assert item.context
         if before and before.context and before.edition == item.edition:  # it is no new post
@@ -111,12 +111,12 @@ class BatchEvaluator:
             return replace(item, audit=True)
         return item
 
-    def ruled(self, key: bytes, item: Item) -> Item:
+    def ruled(self, key: bytes, item: Post) -> Post:
         """With the rules that the live policy fires on it."""
         counted = {each.rule for each in item.fired if each.action == "remove" and not each.shadow}
         with metrics.STEP_SECONDS.labels("policy").time():
             decided = self.policy.decide(item.facts())
-        item = replace(item.saying(policy_version=self.policy.version), fired=decided)
+        item = replace(item.with_finding(policy_version=self.policy.version), fired=decided)
         if all(each.action != "remove" for each in decided):
             return item
         outcome = self.resolved(key, item).finding
@@ -124,11 +124,13 @@ class BatchEvaluator:
             return item  # a person has decided, so no cap is spent
         return replace(item, fired=tuple(self._capped(each, counted) for each in decided))
 
-    def resolved(self, key: bytes, item: Item) -> Item:
+    def resolved(self, key: bytes, item: Post) -> Post:
         group = item.finding.copy_group
         originals = [self._rulings[each] for each in self._originals[group]]
-        record = Record(self._rulings[key], self._rulings[group], originals, self.reports[key])
-        return resolve(item, record)
+        record = DecisionsAndReports(
+            self._rulings[key], self._rulings[group], originals, self.reports[key]
+        )
+        return decide_action(item, record)
 
     def note_removal(self, author: str | None) -> None:
         self._removals[author] += author is not None
@@ -156,7 +158,7 @@ class BatchEvaluator:
         changes = {"action": "review", "code": CAPPED, "priority": "high", "message": message}
         return fired.model_copy(update=changes)
 
-    def _is_audited(self, key: bytes, item: Item) -> bool:
+    def _is_audited(self, key: bytes, item: Post) -> bool:
         """The key is a hash, so this is a fair draw that a redelivery repeats."""
         drawn = self._live and int.from_bytes(key[-4:]) / 2**32 < self._settings.audit_rate
         if (

@@ -11,9 +11,9 @@ from sqlalchemy import Connection
 from memesift_models.bundles.adjustments import adjust
 from memesift_models.bundles.bundle import Bundle
 from memesift_models.serving.analysis import name_scores
-from memesift_workers.domain.posts import Item
+from memesift_workers.domain.posts import Post
 from memesift_workers.moderation.evaluator import BatchEvaluator, Rulebook
-from memesift_workers.moderation.reevaluate import AT_ONCE, reconsider
+from memesift_workers.moderation.reevaluate import AT_ONCE, reevaluate
 from memesift_workers.store.bulk import as_vector
 from memesift_workers.store.database import Database, sql
 
@@ -50,7 +50,7 @@ def rescore(
                 return
             scores = _scores(connection, bundle, {row.analysis_id for row in rows})
             change = partial(_rejudged, scores, bundle.manifest.version)
-            revised = reconsider(connection, rulebook, {bytes(row.key) for row in rows}, change)
+            revised = reevaluate(connection, rulebook, {bytes(row.key) for row in rows}, change)
         yield Progress(len(rows), len(revised), sum(row.analysis_id not in scores for row in rows))
         at, key, _ = rows[-1]
 
@@ -65,14 +65,14 @@ def _scores(connection: Connection, bundle: Bundle, ids: set[int]) -> _Scores:
 
 
 def _rejudged(
-    scores: _Scores, version: str, evaluator: BatchEvaluator, key: bytes, item: Item
-) -> Item:
+    scores: _Scores, version: str, evaluator: BatchEvaluator, key: bytes, item: Post
+) -> Post:
     new = item
     if item.context and item.analysis_id in scores and item.finding.model_version != version:
         labels, risk = scores[item.analysis_id]
         context = item.context.model_copy(update={"meme_risk": risk})
         new = replace(item, context=context)
-        new = new.saying(labels=labels, risk=context.risk, model_version=version)
+        new = new.with_finding(labels=labels, risk=context.risk, model_version=version)
     new = evaluator.ruled(key, new)
     outcomes = [evaluator.resolved(key, each).finding for each in (item, new)]
     before, after = ((each.action, [(r.code, r.rule) for r in each.reasons]) for each in outcomes)

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from memesift_core.settings import Settings
 from memesift_workers.retention.erase import prune_posts
-from memesift_workers.store.database import Lock, sql, try_hold
+from memesift_workers.store.database import Lock, sql, try_lock
 
 FEED_DAYS = 7
 
@@ -24,7 +24,7 @@ _OLD = """
 
 def prune(connection: Connection, settings: Settings) -> int:
     """One short round. Gives the count of rows deleted, which is 0 once nothing is left."""
-    if not try_hold(connection, Lock.PRUNING):
+    if not try_lock(connection, Lock.PRUNING):
         return 0
     sql(connection, "DELETE FROM tokens WHERE expires_at < now()")
     days = {_OLD_PREVIEWS: settings.preview_days, _OLD.format("feed"): FEED_DAYS}

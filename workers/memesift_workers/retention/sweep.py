@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection
 
-from memesift_workers.store import copy_groups as groups
-from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.store import copy_groups
+from memesift_workers.store.database import Lock, lock, sql
 
 AT_ONCE = 500
 
@@ -38,17 +38,17 @@ def sweep(connection: Connection) -> int:
     """One short round. Gives the count looked at, which is 0 once nothing is left."""
     if not sql(connection, "SELECT 1 FROM released LIMIT 1").first():
         return 0
-    hold(connection, Lock.PRUNING)
+    lock(connection, Lock.PRUNING)
     ids = sql(connection, _TAKE, n=AT_ONCE).scalars().all()
     # Indexing a family's next vector is most of the work, so it comes before the stream's locks.
     likely = sql(connection, _LIKELY_EMPTIED, ids=ids).all()
-    groups.pass_on_families(connection, likely, leaving=True)
+    copy_groups.pass_on_families(connection, likely, leaving=True)
 
-    hold(connection, Lock.GROUPING)
-    hold(connection, Lock.RULING)
+    lock(connection, Lock.GROUPING)
+    lock(connection, Lock.DECIDING)
     gone = sql(connection, _UNNEEDED, ids=ids).all()
     sql(connection, _UNSHOWN, shas=[row.image_sha256 for row in gone])
     orphaned = sql(connection, _ORPHANED, ids=[row.copy_group or 0 for row in gone]).all()
-    groups.pass_on(connection, orphaned)
-    groups.pass_on_families(connection, [*likely, *orphaned])
+    copy_groups.pass_on(connection, orphaned)
+    copy_groups.pass_on_families(connection, [*likely, *orphaned])
     return len(ids)

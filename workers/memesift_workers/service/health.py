@@ -22,15 +22,15 @@ class _Unlogged(WSGIRequestHandler):
 
 def serve_health(settings: Settings, watchdog: Watchdog) -> None:
     prometheus_client.disable_created_metrics()
-    metrics.READY.set_function(lambda: watchdog.joined and not watchdog.ailment())
+    metrics.READY.set_function(lambda: watchdog.joined and not watchdog.stall_cause())
     exposition = prometheus_client.make_wsgi_app()
 
     def app(request: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:
         if request["PATH_INFO"] != "/health":
             return exposition(request, start)
-        ailment = watchdog.ailment()
-        start("503 Stuck" if ailment else "200 OK", [("Content-Type", "text/plain")])
-        return [(ailment or "ok").encode()]
+        stall_cause = watchdog.stall_cause()
+        start("503 Stuck" if stall_cause else "200 OK", [("Content-Type", "text/plain")])
+        return [(stall_cause or "ok").encode()]
 
     address = (settings.metrics_host, settings.metrics_port)
     try:

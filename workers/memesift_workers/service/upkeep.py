@@ -17,7 +17,7 @@ from memesift_workers.retention.prune import prune
 from memesift_workers.retention.sweep import sweep
 from memesift_workers.store import parked
 from memesift_workers.store.database import Database
-from memesift_workers.store.queries import model_health as health
+from memesift_workers.store.queries import model_health
 
 _DECISIONS_SECONDS = 0.5
 _PARKED_SECONDS = 0.5
@@ -33,7 +33,7 @@ def follow_decisions(database: Database, rulebook: Rulebook, publish: Callable[[
         time.sleep(_DECISIONS_SECONDS)
 
 
-def keep_house(database: Database, settings: Settings) -> None:
+def housekeep(database: Database, settings: Settings) -> None:
     measured = -math.inf
     while True:
         deleted = 0
@@ -44,7 +44,7 @@ def keep_house(database: Database, settings: Settings) -> None:
                 deleted += sweep(connection)
             if time.monotonic() >= measured + _HOUSE_SECONDS:
                 with database.begin() as connection:
-                    _set_gauges(health.measure(connection))
+                    _set_gauges(model_health.measure(connection))
                     metrics.PARKED.set(parked.count(connection))
                 measured = time.monotonic()
         time.sleep(_ROUND_SECONDS if deleted else _HOUSE_SECONDS)
@@ -66,7 +66,7 @@ def finish_parked(pipeline: Pipeline, publish: Callable[[], None]) -> None:
         time.sleep(0 if records else _PARKED_SECONDS)
 
 
-def _set_gauges(now: health.Health) -> None:
+def _set_gauges(now: model_health.Health) -> None:
     metrics.QUEUE.set(now.cards)
     for gauge, share in ((metrics.AGREEMENT, now.agreement), (metrics.AUDIT_MISSES, now.misses)):
         gauge.set(math.nan if share.value is None else share.value)

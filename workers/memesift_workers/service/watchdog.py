@@ -30,7 +30,7 @@ class Watchdog:
         ours = not set(partitions).isdisjoint(self.partitions)
         self._waiting_since = (self._waiting_since or time.monotonic()) if ours else None
 
-    def ailment(self) -> str | None:
+    def stall_cause(self) -> str | None:
         now, done = time.monotonic(), metrics.steps_done()
         if done != self._work_done:  # a batch of long animations is slow, and not stuck
             self._work_done, self._moved = done, now

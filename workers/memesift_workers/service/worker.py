@@ -18,7 +18,7 @@ from memesift_core.errors import Outage
 from memesift_core.logs import set_up_logging
 from memesift_core.settings import Settings
 from memesift_models.serving.analysis import Analyzer
-from memesift_workers.domain.events import Record, parse
+from memesift_workers.domain.events import KafkaRecord, parse
 from memesift_workers.ingest.fetch import SlowHosts
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.ingest.readers import Readers
@@ -27,7 +27,7 @@ from memesift_workers.service import upkeep
 from memesift_workers.service.health import serve_health
 from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.store.database import Database
-from memesift_workers.stream import lag as backlog
+from memesift_workers.stream import lag
 from memesift_workers.stream.agent import build_app
 from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.relay import Relay
@@ -55,13 +55,13 @@ def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None
     relay = Relay(database, brokers)
     _keep_running(relay.run)
     _keep_running(partial(upkeep.follow_decisions, database, rulebook, relay.wake))
-    _keep_running(partial(upkeep.keep_house, database, settings))
-    _keep_running(partial(backlog.watch_outbox, database))
-    _keep_running(partial(backlog.watch_lag, brokers, watchdog))
+    _keep_running(partial(upkeep.housekeep, database, settings))
+    _keep_running(partial(lag.watch_outbox, database))
+    _keep_running(partial(lag.watch_lag, brokers, watchdog))
     _keep_running(partial(upkeep.finish_parked, pipeline, relay.wake))
     _keep_running(partial(_leave_if_stuck, watchdog))
 
-    def settle(records: list[Record]) -> None:
+    def settle(records: list[KafkaRecord]) -> None:
         pipeline.run([parse(record) for record in records], "stream", slow_hosts)
         relay.wake()
 
@@ -71,7 +71,7 @@ def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None
 
 
 async def _consume(
-    brokers: Brokers, settle: Callable[[list[Record]], None], watchdog: Watchdog, scratch: Path
+    brokers: Brokers, settle: Callable[[list[KafkaRecord]], None], watchdog: Watchdog, scratch: Path
 ) -> None:
     app = build_app(brokers, settle, watchdog, scratch)
     beating = asyncio.create_task(_beat(watchdog))
@@ -104,9 +104,9 @@ async def _beat(watchdog: Watchdog) -> None:
 
 def _leave_if_stuck(watchdog: Watchdog) -> None:
     """Whatever supervises a worker restarts one that exits, and its batch is delivered again."""
-    while not (ailment := watchdog.ailment()):
+    while not (stall_cause := watchdog.stall_cause()):
         time.sleep(1)
-    log.error("stuck", cause=ailment)
+    log.error("stuck", cause=stall_cause)
     time.sleep(_LAST_SECONDS)  # for a scrape or a probe to see it
 
 

@@ -13,7 +13,7 @@ from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.domain.grouping.matching import Member
 from memesift_workers.ingest.group import Place, Placing
 from memesift_workers.store.bulk import copy
-from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.store.database import Lock, lock, sql
 from memesift_workers.store.tables import analyses
 
 _PLACES = "SELECT image_sha256, copy_group, family FROM analyses WHERE image_sha256 = ANY(:shas)"
@@ -82,7 +82,7 @@ def add(
     shared |= {"base_version": manifest.base_version, "template": manifest.template_name}
     shared["fingerprint"] = manifest.encoders.fingerprint
 
-    hold(connection, Lock.GROUPING)
+    lock(connection, Lock.GROUPING)
     with metrics.STEP_SECONDS.labels("locked").time():
         # Bytes that were seen under another bundle or reader stay in their group, even a split one.
         earlier = {sha: Place(*own) for sha, *own in sql(connection, _PLACES, shas=list(fresh))}

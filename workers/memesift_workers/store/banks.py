@@ -11,7 +11,7 @@ from memesift_core.errors import UserError
 from memesift_models.media.hamming import HammingIndex
 from memesift_workers.domain.posts import BankAction, BankMatch
 from memesift_workers.store import previews
-from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.store.database import Lock, lock, sql
 
 _NAME = re.compile(r"[\w][\w .-]{0,63}")
 _AT_ONCE = 20_000
@@ -22,15 +22,15 @@ _STORED_HASHES = """
     LEFT JOIN unnest(hashes) AS hash ON true"""
 
 
-class Matcher:
+class BankMatcher:
     """Every bank's hashes, in memory. A bank is read again only when it has changed."""
 
     def __init__(self) -> None:
         self._banks: dict[Row, tuple[HammingIndex, list[datetime]]] = {}
 
-    def refresh(self, connection: Connection) -> "Matcher":
+    def refresh(self, connection: Connection) -> "BankMatcher":
         """Gives the banks as this transaction sees them, whatever other threads do next."""
-        known, current = self._banks, Matcher()
+        known, current = self._banks, BankMatcher()
         self._banks = current._banks = {
             bank: known.get(bank) or _load(connection, bank.id)
             for bank in sql(connection, "SELECT * FROM banks ORDER BY name").all()
@@ -144,7 +144,7 @@ def _doubt_matches(connection: Connection, hashes: Sequence[bytes], sealed: bool
         return
     index = HammingIndex(hashes)
     earlier, last = _search(connection, index, 0)
-    hold(connection, Lock.RULING)
+    lock(connection, Lock.DECIDING)
     ids = earlier + _search(connection, index, last)[0]
     sql(
         connection,

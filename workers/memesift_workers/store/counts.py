@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from memesift_models.bundles.manifest import RISKS
-from memesift_workers.domain.posts import Item
-from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.domain.posts import Post
+from memesift_workers.store.database import Lock, lock, sql
 
 # Growth counts each post, fading by e an hour. At a steady rate it equals the posts an hour.
 _FADED = "growth * exp(greatest(extract(epoch FROM group_counts.last_seen_at - now()) / 3600, -50))"
@@ -38,7 +38,7 @@ _UPDATE = f"""
         harm = tallies.harm + excluded.harm"""
 
 
-def update(connection: Connection, changes: Sequence[tuple[Item | None, Item]]) -> None:
+def update(connection: Connection, changes: Sequence[tuple[Post | None, Post]]) -> None:
     """Call it once the items' rows are written."""
     groups, cards, hours = (defaultdict[Any, Any](lambda: defaultdict(int)) for _ in range(3))
     for before, after in changes:
@@ -88,7 +88,7 @@ def take(connection: Connection, name: str, cap: int) -> bool:
     spent = "SELECT count >= :cap FROM daily_counts WHERE name = :name AND day = current_date"
     if sql(connection, spent, name=name, cap=cap).scalar():
         return False  # without the lock, which other workers' batches would queue for
-    hold(connection, Lock.COUNTING)
+    lock(connection, Lock.COUNTING)
     statement = """INSERT INTO daily_counts SELECT :name, current_date, 1 WHERE :cap > 0
         ON CONFLICT (name, day) DO UPDATE SET count = daily_counts.count + 1
         WHERE daily_counts.count < :cap"""

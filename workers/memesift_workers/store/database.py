@@ -33,7 +33,7 @@ class Lock(IntEnum):
     MIGRATING = 1
     GROUPING = 2
     RELAYING = 3
-    RULING = 4
+    DECIDING = 4
     """Shared while verdicts are stored.
 
     A decision or a bank's change, in SQL too, takes it whole.
@@ -44,13 +44,13 @@ class Lock(IntEnum):
     CLAIMING = 8
 
 
-def hold(connection: Connection, lock: Lock, shared: bool = False) -> None:
+def lock(connection: Connection, lock: Lock, shared: bool = False) -> None:
     """Wait for the lock, and hold it until the transaction ends."""
     take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
     connection.execute(select(take(_LOCK_SPACE, int(lock))))
 
 
-def try_hold(connection: Connection, lock: Lock) -> bool:
+def try_lock(connection: Connection, lock: Lock) -> bool:
     return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(_LOCK_SPACE, int(lock)))))
 
 
@@ -107,7 +107,7 @@ class Database:
     def migrate(self) -> None:
         """Bring the schema up to date. Safe when several processes start at once."""
         with self.begin() as connection:
-            hold(connection, Lock.MIGRATING)
+            lock(connection, Lock.MIGRATING)
             current, latest = schema_versions(connection)
             if current == latest:
                 return

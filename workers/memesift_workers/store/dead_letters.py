@@ -32,7 +32,9 @@ _REPLAYABLE = f"""
     ORDER BY letter.id LIMIT 16"""
 
 
-def add(connection: Connection, key: bytes, event: Event, error: Error) -> outbox.Record | None:
+def add(
+    connection: Connection, key: bytes, event: Event, error: Error
+) -> outbox.OutboxEntry | None:
     """The notice for `memes.dead`, which holds no payload. None for a redelivery."""
     record = event.record
     row = vars(record) | {"item_key": key, "item_id": event.id, "error": error.model_dump()}
@@ -41,7 +43,7 @@ def add(connection: Connection, key: bytes, event: Event, error: Error) -> outbo
         return None
     position = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
     notice = {"schema": 1, "id": event.id, **position, "error": row["error"]}
-    return outbox.Record(DEAD, event.id, json.dumps(notice))
+    return outbox.OutboxEntry(DEAD, event.id, json.dumps(notice))
 
 
 def by_cause(connection: Connection) -> Sequence[Row]:

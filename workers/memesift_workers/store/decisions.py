@@ -7,10 +7,8 @@ from sqlalchemy import Connection, Row, select
 
 from memesift_core.errors import UserError
 from memesift_workers.domain.action import Category, Scope
-from memesift_workers.store import copy_groups as groups
-from memesift_workers.store import posts as items
-from memesift_workers.store import tables
-from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.store import copy_groups, posts, tables
+from memesift_workers.store.database import Lock, lock, sql
 
 _LOG = """
     SELECT rulings.*, items.id AS post, items.caption, items.status FROM rulings
@@ -29,8 +27,8 @@ def decide(
     edition: int | None,
 ) -> int:
     """Record a decision, and return its number. Raises `UserError`."""
-    hold(connection, Lock.RULING)
-    if item := items.load(connection, [items.key_of(id_)]).get(items.key_of(id_)):
+    lock(connection, Lock.DECIDING)
+    if item := posts.load(connection, [posts.key_of(id_)]).get(posts.key_of(id_)):
         if edition not in (None, item.edition):
             raise UserError("The post has been edited since you saw it. Look at it again.")
         for name, label in labels.items():
@@ -66,15 +64,15 @@ def reach(connection: Connection, id_: str, scope: Scope) -> int:
             WHERE copy_group = own.copy_group AND channel = own.channel AND origin = 'stream')""",
     }
     statement = f"SELECT {counts[scope]} FROM items AS own WHERE key = :key"
-    return sql(connection, statement, key=items.key_of(id_)).scalar() or 1
+    return sql(connection, statement, key=posts.key_of(id_)).scalar() or 1
 
 
 def split(connection: Connection, id_: str) -> int:
     """Move a post's picture to a group of its own, for good. Gives that group."""
-    hold(connection, Lock.GROUPING)
-    hold(connection, Lock.RULING)
+    lock(connection, Lock.GROUPING)
+    lock(connection, Lock.DECIDING)
     table = tables.analyses
-    own = select(tables.items.c.analysis_id).filter_by(key=items.key_of(id_)).scalar_subquery()
+    own = select(tables.items.c.analysis_id).filter_by(key=posts.key_of(id_)).scalar_subquery()
     seen = connection.execute(select(table).filter_by(id=own)).first()
     if not seen or not seen.copy_group:
         raise UserError("That post is in no copy group.")
@@ -82,7 +80,7 @@ def split(connection: Connection, id_: str) -> int:
     others = "SELECT 1 FROM analyses WHERE copy_group = :old AND image_sha256 <> :sha LIMIT 1"
     if not sql(connection, others, **values).first():
         raise UserError("Every post in its group is this very file. Decide on the post alone.")
-    new = groups.start_apart(connection, seen)
+    new = copy_groups.start_apart(connection, seen)
     sql(
         connection,
         """WITH moved AS (UPDATE analyses SET copy_group = :new WHERE image_sha256 = :sha

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 from memesift_workers.domain.topic_names import VERDICTS
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.store.bulk import copy
-from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.store.database import Lock, lock, sql
 from memesift_workers.store.tables import outbox
 
 _BATCH = 1_000
@@ -18,27 +18,27 @@ _MOVE_TO_FEED = """
     INSERT INTO feed (key, value) SELECT key, value FROM moved WHERE topic = :topic ORDER BY id"""
 
 
-class Record(NamedTuple):
+class OutboxEntry(NamedTuple):
     topic: str
     key: str
     value: str
 
 
-def announcing(verdict: Verdict) -> Record:
-    return Record(VERDICTS, verdict.id, verdict.model_dump_json())
+def verdict_entry(verdict: Verdict) -> OutboxEntry:
+    return OutboxEntry(VERDICTS, verdict.id, verdict.model_dump_json())
 
 
-def add(connection: Connection, records: Sequence[Record]) -> None:
+def add(connection: Connection, records: Sequence[OutboxEntry]) -> None:
     copy(connection, outbox, [record._asdict() for record in records])
 
 
-def drain(connection: Connection, publish: Callable[[list[Record]], None]) -> int:
+def drain(connection: Connection, publish: Callable[[list[OutboxEntry]], None]) -> int:
     """Hand the oldest records to `publish`, and delete them once it returns. Gives their count."""
-    hold(connection, Lock.RELAYING)
+    lock(connection, Lock.RELAYING)
     columns = (outbox.c.id, outbox.c.topic, outbox.c.key, outbox.c.value)
     rows = connection.execute(select(*columns).order_by(outbox.c.id).limit(_BATCH)).all()
     if rows:
-        publish([Record(*row[1:]) for row in rows])
+        publish([OutboxEntry(*row[1:]) for row in rows])
         sql(connection, _MOVE_TO_FEED, ids=[row.id for row in rows], topic=VERDICTS)
     return len(rows)
 

@@ -5,15 +5,15 @@ from dataclasses import fields
 
 from sqlalchemy import Connection
 
-from memesift_workers.domain.events import Event, Record
-from memesift_workers.store import posts as items
+from memesift_workers.domain.events import Event, KafkaRecord
+from memesift_workers.store import posts
 from memesift_workers.store.database import sql
 
 _TAKEN_SECONDS = 60
-_COLUMNS = ", ".join(f'"{field.name}"' for field in fields(Record))
+_COLUMNS = ", ".join(f'"{field.name}"' for field in fields(KafkaRecord))
 _PARK = f"""
     INSERT INTO parked (item_key, author_key, {_COLUMNS})
-    VALUES (:item, :author, {", ".join(f":{field.name}" for field in fields(Record))})
+    VALUES (:item, :author, {", ".join(f":{field.name}" for field in fields(KafkaRecord))})
     ON CONFLICT DO NOTHING"""
 _TAKE = f"""
     UPDATE parked SET taken_until = now() + :seconds * interval '1 second' WHERE id IN (
@@ -23,15 +23,15 @@ _TAKE = f"""
 
 def park(connection: Connection, events: Sequence[Event]) -> None:
     for event in events:
-        owners = {"item": items.key_of(event.id), "author": items.author_key(event.message.author)}
+        owners = {"item": posts.key_of(event.id), "author": posts.author_key(event.message.author)}
         sql(connection, _PARK, **vars(event.record), **owners)
 
 
-def take(connection: Connection, most: int) -> dict[int, Record]:
+def take(connection: Connection, most: int) -> dict[int, KafkaRecord]:
     """Oldest first. If they are not finished within a minute, another worker may take them too."""
     rows = sorted(sql(connection, _TAKE, seconds=_TAKEN_SECONDS, n=most).all())
     return {
-        id_: Record(topic, partition, offset, at, key and bytes(key), bytes(value))
+        id_: KafkaRecord(topic, partition, offset, at, key and bytes(key), bytes(value))
         for id_, topic, partition, offset, at, key, value in rows
     }
 

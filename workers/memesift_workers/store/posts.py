@@ -12,10 +12,10 @@ from memesift_workers.domain.events import as_time
 from memesift_workers.domain.ordering import OrderCursor
 from memesift_workers.domain.policy.facts import Context
 from memesift_workers.domain.policy.policy import Fired
-from memesift_workers.domain.posts import BankMatch, Gone, Item
+from memesift_workers.domain.posts import BankMatch, Gone, Post
 from memesift_workers.domain.verdicts import Finding
 from memesift_workers.store import counts
-from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.store.database import Lock, lock, sql
 from memesift_workers.store.tables import items
 
 Origin = Literal["stream", "scan"]
@@ -47,30 +47,30 @@ def author_key(author: str | None) -> bytes | None:
     return None if author is None else hashlib.sha256(author.encode()).digest()
 
 
-def markers(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Item]:
+def markers(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
     gone = select(items).where(items.c.key.in_(keys), items.c.origin.in_(get_args(Gone)))
-    return {row.key: as_item(row) for row in connection.execute(gone)}
+    return {row.key: as_post(row) for row in connection.execute(gone)}
 
 
-def lock_and_load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Item]:
+def lock_and_load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
     """Rows that do not exist yet need locking too. Sorted locks cannot deadlock."""
-    hold(connection, Lock.RULING, shared=True)
+    lock(connection, Lock.DECIDING, shared=True)
     locks = sorted(int.from_bytes(key[:8], signed=True) for key in keys)
     locking = "SELECT pg_advisory_xact_lock(n) FROM unnest(CAST(:locks AS bigint[])) AS n"
     sql(connection, locking, locks=locks)
     return load(connection, keys)
 
 
-def load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Item]:
+def load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
     rows = connection.execute(select(items).where(items.c.key.in_(keys)))
-    return {row.key: as_item(row) for row in rows}
+    return {row.key: as_post(row) for row in rows}
 
 
-def as_item(row: Row) -> Item:
-    return Item(
+def as_post(row: Row) -> Post:
+    return Post(
         **{name: getattr(row, name) for name in _PLAIN},
         finding=Finding.model_validate(row, from_attributes=True),
-        mark=row.mark and OrderCursor(**row.mark),
+        cursor=row.mark and OrderCursor(**row.mark),
         context=None if row.context is None else Context(**row.context),
         fired=tuple(Fired(**each) for each in row.fired or ()),
         banks=tuple(BankMatch(**each) for each in row.banks or ()),
@@ -83,8 +83,8 @@ def as_item(row: Row) -> Item:
 
 def save(
     connection: Connection,
-    stored: Mapping[bytes, Item],
-    current: Mapping[bytes, Item],
+    stored: Mapping[bytes, Post],
+    current: Mapping[bytes, Post],
     origin: Origin,
 ) -> None:
     """Write what has changed since `stored` was loaded, and keep the counts in step."""
@@ -95,7 +95,7 @@ def save(
             counts.update(connection, [(stored.get(key), item) for key, item in changed.items()])
 
 
-def write(connection: Connection, changed: Mapping[bytes, Item], origin: Origin) -> None:
+def write(connection: Connection, changed: Mapping[bytes, Post], origin: Origin) -> None:
     rows = [_row(key, item, origin) for key, item in changed.items()]
     sql(connection, _UPSERT, rows=to_json(rows).decode())
 
@@ -106,19 +106,19 @@ def release(connection: Connection, analyses: Collection[int | None]) -> None:
         sql(connection, "INSERT INTO released SELECT unnest(:ids)", ids=ids)
 
 
-def _placed(key: bytes, item: Item, origin: Origin) -> Item:
+def _placed(key: bytes, item: Post, origin: Origin) -> Post:
     if item.card and origin == "scan":
         return replace(item, card=None)
     return replace(item, card=f"post-{key.hex()}") if item.card == "own" else item
 
 
-def _row(key: bytes, item: Item, origin: Origin) -> dict[str, Any]:
+def _row(key: bytes, item: Post, origin: Origin) -> dict[str, Any]:
     return item.finding.model_dump() | {
         **{name: getattr(item, name) for name in (*_PLAIN, "card", "urgency")},
         "key": _as_bytea(key),
         "origin": item.gone or origin,
         "author_key": _as_bytea(author_key(item.finding.author)),
-        "mark": item.mark and vars(item.mark),
+        "mark": item.cursor and vars(item.cursor),
         "context": item.context and item.context.model_dump(exclude_defaults=True),
         "fired": [each.model_dump(exclude_defaults=True) for each in item.fired] or None,
         "banks": [each.model_dump(mode="json") for each in item.banks] or None,

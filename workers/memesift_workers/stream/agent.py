@@ -18,7 +18,7 @@ from faust.transport.drivers import aiokafka
 
 from memesift_core.errors import Outage
 from memesift_workers import metrics
-from memesift_workers.domain.events import Record
+from memesift_workers.domain.events import KafkaRecord
 from memesift_workers.domain.topic_names import GROUP, INCOMING
 from memesift_workers.ingest.pipeline import BATCH
 from memesift_workers.service.watchdog import Watchdog
@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 
 def build_app(
-    brokers: Brokers, settle: Callable[[list[Record]], None], watchdog: Watchdog, scratch: Path
+    brokers: Brokers, settle: Callable[[list[KafkaRecord]], None], watchdog: Watchdog, scratch: Path
 ) -> faust.App:
     """`settle` runs in a thread. It commits a batch or raises."""
     app = faust.App(
@@ -79,7 +79,7 @@ def _credentials(brokers: Brokers) -> Any:
 
 
 async def _until_settled(
-    settle: Callable[[list[Record]], None], watchdog: Watchdog, records: list[Record]
+    settle: Callable[[list[KafkaRecord]], None], watchdog: Watchdog, records: list[KafkaRecord]
 ) -> None:
     async for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=3):
         with attempt:
@@ -90,9 +90,9 @@ async def _until_settled(
     watchdog.moved(busy=False)
 
 
-def _record(message: Any) -> Record:
+def _record(message: Any) -> KafkaRecord:
     time_ms = round(message.timestamp * 1000)
-    return Record(
+    return KafkaRecord(
         message.topic, message.partition, message.offset, time_ms, message.key, message.value
     )
 

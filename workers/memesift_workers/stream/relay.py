@@ -41,7 +41,7 @@ class Relay:
             if not published:
                 self._wanted.wait(_POLL_SECONDS)
 
-    def _publish(self, records: list[outbox.Record]) -> None:
+    def _publish(self, records: list[outbox.OutboxEntry]) -> None:
         with self._brokers.as_outage():
             producer, self._producer = self._producer or self._brokers.producer(), None
             try:

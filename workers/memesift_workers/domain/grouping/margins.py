@@ -9,7 +9,7 @@ from memesift_models.text.spelling import is_word
 from memesift_workers.domain.events import clean
 
 # A handle, an address or a forum's name.
-MARK = re.compile(
+HANDLE = re.compile(
     r"[@©®] ?\w[\w.]*|\b9gag\b|\b[a-z]{2,}\.[a-z]{2,}\.[a-z]{2,}\b|"
     r"\b[ru]/\w+|\bwww\.\S+|\S*\w[.,] ?(?:com|net|org|io|co|tv|me|ru|uk)\b\S*|\w+_\w+",
     re.IGNORECASE,
@@ -52,14 +52,15 @@ def sort_lines(reading: Reading, size: tuple[int, int]) -> list[Line]:
     texts, places = clean(list(reading.lines)), reading.places
     unread = [Line("", box=_box(place, size)) for place in reading.unread_places * reading.unread]
     if not places:
-        return [Line(t, bool(MARK.search(t)) and not _own_words(t)) for t in texts] + unread
+        return [Line(t, bool(HANDLE.search(t)) and not _own_words(t)) for t in texts] + unread
     tallest = max(place.height for place in places)
     doubtful = [_may_be_marginal(*each, tallest, size) for each in zip(texts, places, strict=True)]
     sure = [place for place, doubt in zip(places, doubtful, strict=True) if not doubt]
     return [
         Line(
             text,
-            doubt and bool(MARK.search(text) or not any(_stacked(place, other) for other in sure)),
+            doubt
+            and bool(HANDLE.search(text) or not any(_stacked(place, other) for other in sure)),
             _distance_to_edge(place, size) <= _TOUCHING,
             _box(place, size),
         )
@@ -69,7 +70,7 @@ def sort_lines(reading: Reading, size: tuple[int, int]) -> list[Line]:
 
 def margin_words(lines: Sequence[Line]) -> str:
     """All that one copy may say and another not. No decision on a group vouches for it."""
-    parts = ([line.text] if line.marginal else MARK.findall(line.text) for line in lines)
+    parts = ([line.text] if line.marginal else HANDLE.findall(line.text) for line in lines)
     return " ".join(part for own in parts for part in own)
 
 
@@ -82,7 +83,7 @@ def _may_be_marginal(text: str, place: Place, tallest: float, size: tuple[int, i
         _RIM < (place.top + place.bottom) / 2 / size[1] < 1 - _RIM
     )
     modest = small or place.height <= _FURNITURE_HEIGHT * size[0]
-    if MARK.search(text):
+    if HANDLE.search(text):
         return not own or (modest and len(own) <= (3 if on_rim and small else 1))
     centred = abs(place.left + place.right - size[0]) < 0.06 * size[0]
     if centred and not (small and (not own or _COUNT.search(text))):
@@ -97,7 +98,7 @@ def _box(place: Place, size: tuple[int, int]) -> list[float]:
 
 
 def _own_words(text: str) -> list[str]:
-    words = re.findall(r"[^\W_]+(?:'\w+)?", MARK.sub(" ", text).lower())
+    words = re.findall(r"[^\W_]+(?:'\w+)?", HANDLE.sub(" ", text).lower())
     return [word for word in words if word not in _FURNITURE and not _COUNT.fullmatch(word)]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from memesift_models.bundles.manifest import Thresholds
 from memesift_workers.domain.grouping import keys
 from memesift_workers.domain.grouping.margins import Line
-from memesift_workers.domain.grouping.pixels import Seen, say_the_same, show_the_same
+from memesift_workers.domain.grouping.pixels import Preview, letters_agree, pictures_agree
 from memesift_workers.domain.grouping.wording import Relation, are_alike, core_letters, relation
 
 MOST_FAMILIES, MOST_GROUPS = 3, 24
@@ -22,7 +22,7 @@ _SURE_COPY, _SURE_FAMILY = 0.9, 0.65
 _VOUCHING_LETTERS = 8
 _CLOSE_LOOKS = 2
 
-_Sight = Callable[[Seen, Seen], bool]
+_Sight = Callable[[Preview, Preview], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,22 +69,22 @@ class Anchor(NamedTuple):
     image_sha256: str
     lines: list[Line]
     unread: bool
-    likeness: float | None
+    template_cosine: float | None
     """The cosine of template vectors. None where another bundle made the anchor's."""
-    sameness: float | None
+    picture_cosine: float | None
     """Of picture vectors."""
     shared: int
     """Keys in common."""
 
 
-class Nearby(NamedTuple):
+class Candidates(NamedTuple):
     """Each has the likeliest first."""
 
     groups: list[Anchor]
     families: list[Anchor]
 
 
-class Matcher:
+class GroupMatcher:
     """For one meme. It can be asked again once more groups are known, and compares none twice."""
 
     def __init__(
@@ -94,11 +94,13 @@ class Matcher:
         self._relations: dict[str, Relation | None] = {}
         self._sights: dict[tuple[_Sight, str], bool | None] = {}
 
-    def match(self, nearby: Nearby) -> Match:
+    def match(self, nearby: Candidates) -> Match:
         related = [(group, self._relation(group)) for group in nearby.groups]
         if copy := self._copy(related):
             return Match(copy.family, copy.id, [], [])
-        near = (each for each in nearby.families if (each.likeness or 0) >= self._least.family)
+        near = (
+            each for each in nearby.families if (each.template_cosine or 0) >= self._least.family
+        )
         family = next((e.family for e in near if self._same_picture(e, _SURE_FAMILY)), None)
         adds, drops = (
             [g.id for g, kind in related if kind is wanted and self._same_picture(g, _SURE_FAMILY)]
@@ -118,14 +120,14 @@ class Matcher:
             if kind and kind is not Relation.SAME
             if _has_places(group.lines, group.unread) and are_alike(member.lines, group.lines)
         ]
-        by_sight = (group for group in misread[:_CLOSE_LOOKS] if self._seen(say_the_same, group))
+        by_sight = (group for group in misread[:_CLOSE_LOOKS] if self._seen(letters_agree, group))
         return next((group for group in by_sight if self._same_picture(group, _SURE_COPY)), None)
 
     def _same_picture(self, anchor: Anchor, sure: float) -> bool:
-        if (anchor.likeness or 0) >= sure:
+        if (anchor.template_cosine or 0) >= sure:
             return True
-        verdict = self._seen(show_the_same, anchor)
-        return (anchor.likeness or 1) >= self._least.family if verdict is None else verdict
+        verdict = self._seen(pictures_agree, anchor)
+        return (anchor.template_cosine or 1) >= self._least.family if verdict is None else verdict
 
     def _seen(self, by: _Sight, anchor: Anchor) -> bool | None:
         """None once its preview has expired."""
@@ -133,7 +135,9 @@ class Matcher:
             ours, theirs = (self._preview_of(e.image_sha256) for e in (self._member, anchor))
             self._sights[key] = None
             if ours and theirs:
-                self._sights[key] = by(Seen(ours, self._member.lines), Seen(theirs, anchor.lines))
+                self._sights[key] = by(
+                    Preview(ours, self._member.lines), Preview(theirs, anchor.lines)
+                )
         return self._sights[key]
 
     def _relation(self, group: Anchor) -> Relation | None:
@@ -147,7 +151,7 @@ def _relation(member: Member, group: Anchor, least: Thresholds) -> Relation | No
     if (kind := relation(member.lines, group.lines)) is not Relation.SAME:
         return kind
     wordless = min(len(member.core), len(core_letters(group.lines))) < _VOUCHING_LETTERS
-    if wordless and (group.sameness or 0) < least.copy_group:
+    if wordless and (group.picture_cosine or 0) < least.copy_group:
         return None
     if member.unread or group.unread:
         return Relation.ADDS_WORDS if member.unread else Relation.DROPS_WORDS
@@ -156,7 +160,7 @@ def _relation(member: Member, group: Anchor, least: Thresholds) -> Relation | No
 
 def _nearest_then_oldest(group: Anchor) -> tuple[float, int]:
     """A picture that was split off draws its own re-saves, which are all but equal to it."""
-    return -round(group.sameness or 0, 2), group.id
+    return -round(group.picture_cosine or 0, 2), group.id
 
 
 def _has_places(lines: list[Line], unread: bool) -> bool:

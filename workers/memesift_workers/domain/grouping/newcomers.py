@@ -13,8 +13,8 @@ from memesift_workers.domain.grouping.matching import (
     MOST_FAMILIES,
     MOST_GROUPS,
     Anchor,
+    Candidates,
     Member,
-    Nearby,
 )
 
 
@@ -44,7 +44,7 @@ class Newcomers:
         self._looks[len(self._groups)] = group.first.template_vector
         self._groups.append(group)
 
-    def joined(self, member: Member, stored: Nearby) -> Nearby:
+    def joined(self, member: Member, stored: Candidates) -> Candidates:
         """What the lookup would have given, had they been in the store."""
         cosines = (self._looks[: len(self._groups)] @ member.template_vector).tolist()
         lenient = self._least.family - COPY_SLACK
@@ -55,28 +55,32 @@ class Newcomers:
         ]
         if not near:
             return stored
-        started = [anchor for group, anchor in near if group.starts_family and anchor.likeness]
-        families = sorted(_distinct(stored.families, started), key=lambda e: -(e.likeness or 0))
+        started = [
+            anchor for group, anchor in near if group.starts_family and anchor.template_cosine
+        ]
+        families = sorted(
+            _distinct(stored.families, started), key=lambda e: -(e.template_cosine or 0)
+        )
         asked = member.asks_for(families[:MOST_FAMILIES])
         found = [
             anchor._replace(shared=shared)
             for group, anchor in near
-            if anchor.likeness or (anchor.sameness or 0) >= self._least.copy_group
+            if anchor.template_cosine or (anchor.picture_cosine or 0) >= self._least.copy_group
             if (shared := len(asked.intersection(group.keys)))
         ]
         groups = _distinct(stored.groups, found)
-        groups.sort(key=lambda each: (-each.shared, -(each.sameness or 0)))
-        return Nearby(groups[:MOST_GROUPS], families[:MOST_FAMILIES])
+        groups.sort(key=lambda each: (-each.shared, -(each.picture_cosine or 0)))
+        return Candidates(groups[:MOST_GROUPS], families[:MOST_FAMILIES])
 
 
 def _anchor(group: Newcomer, member: Member, cosine: float) -> Anchor:
     first = group.first
-    likeness = cosine if first.template == member.template else None
-    sameness = None
+    template_cosine = cosine if first.template == member.template else None
+    picture_cosine = None
     if first.fingerprint == member.fingerprint:
-        sameness = float(first.vector @ member.vector)
+        picture_cosine = float(first.vector @ member.vector)
     about = (first.image_sha256, first.lines, first.unread)
-    return Anchor(group.id, group.family, *about, likeness, sameness, shared=0)
+    return Anchor(group.id, group.family, *about, template_cosine, picture_cosine, shared=0)
 
 
 def _distinct(stored: list[Anchor], new: list[Anchor]) -> list[Anchor]:

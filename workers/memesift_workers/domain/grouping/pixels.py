@@ -27,7 +27,7 @@ _ALIKE_WINDOW = 0.7
 _SAME_PICTURE = 0.3
 
 
-class Seen(NamedTuple):
+class Preview(NamedTuple):
     preview: bytes
     lines: Sequence[Line]
 
@@ -39,7 +39,7 @@ class _Marks(NamedTuple):
     looks: np.ndarray
 
 
-def say_the_same(one: Seen, other: Seen) -> bool:
+def letters_agree(one: Preview, other: Preview) -> bool:
     """Whether two previews, laid over each other, agree in every letter that either has."""
     first, second = _grey(one.preview), _grey(other.preview)
     onto_second = _alignment(_marks(first, first), _marks(second, second), _LEAST_MATCHES, 1.5)
@@ -50,7 +50,7 @@ def say_the_same(one: Seen, other: Seen) -> bool:
     )
 
 
-def show_the_same(one: Seen, other: Seen) -> bool:
+def pictures_agree(one: Preview, other: Preview) -> bool:
     """Whether two previews agree outside their words, as they stand or once aligned."""
     first, second = _coarse(one.preview), _coarse(other.preview)
     bare = [_outside(each.lines, grey) for each, grey in ((one, first), (other, second))]

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from memesift_models.text.captions import letters
 from memesift_models.text.spelling import is_word, mend
-from memesift_workers.domain.grouping.margins import MARK, NEGATION, Line
+from memesift_workers.domain.grouping.margins import HANDLE, NEGATION, Line
 
 _LOOKALIKES = str.maketrans("l1|05", "iiios")
 _SAME_LINE = 80
@@ -55,7 +55,7 @@ def are_alike(one: Sequence[Line], other: Sequence[Line]) -> bool:
 
 
 def core_letters(lines: Sequence[Line]) -> str:
-    core = " ".join(MARK.sub("", line.text) for line in lines if not line.marginal)
+    core = " ".join(HANDLE.sub("", line.text) for line in lines if not line.marginal)
     return letters(core).translate(_LOOKALIKES)
 
 
@@ -67,7 +67,9 @@ def _words(lines: Sequence[Line], others: Sequence[Line]) -> list[_Word]:
         own = letters(line.text)
         if line.marginal and not any(fuzz.ratio(own, each) >= _SAME_LINE for each in core):
             continue
-        for index, part in enumerate(re.split(f"({MARK.pattern})", line.text, flags=re.IGNORECASE)):
+        for index, part in enumerate(
+            re.split(f"({HANDLE.pattern})", line.text, flags=re.IGNORECASE)
+        ):
             pieces = [part] if index % 2 else re.split(r"[\s.,!?:;/-]+", mend(part))
             words += [_Word(w, line.cut, index % 2 == 1) for w in map(letters, pieces) if w]
     return words

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_lists, ext_math, ext_strings
-from pydantic import Field, StrictBool
+from pydantic import ConfigDict, Field, StrictBool
 
 from memesift_core.frozen import Frozen
 from memesift_workers.domain.policy.facts import Context, Facts
@@ -32,12 +32,16 @@ class Rule(Frozen):
 
 
 class Fired(Frozen):
+    """A rule that fired on a post. It is stored as JSON, under its fields' aliases."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     rule: str
     code: str
     message: str
     action: Literal["review", "remove"] = "review"
     priority: Priority = "normal"
-    own: bool = False
+    about_post: bool = Field(False, alias="own")
     """It is about this post, not its picture and caption, so allowing the group leaves it."""
     shadow: bool = False
 
@@ -73,7 +77,7 @@ class Policy:
         for name, outcome in outcomes.items():
             rule, needs_text = self.rules[name], name not in without_text
             shared = rule.model_dump(include={"priority", "shadow"}) | {"rule": name}
-            shared["own"] = needs_text or without_meme.get(name) is True
+            shared["about_post"] = needs_text or without_meme.get(name) is True
             if outcome is True:
                 part = "post's text" if needs_text else "meme"
                 message = _fill(rule.message, variables | {"part": part}) or f"Rule `{name}` fired."

@@ -10,10 +10,10 @@ from memesift_workers.domain.grouping.matching import (
     MOST_FAMILIES,
     MOST_GROUPS,
     Anchor,
+    Candidates,
+    GroupMatcher,
     Match,
-    Matcher,
     Member,
-    Nearby,
 )
 from memesift_workers.domain.grouping.newcomers import Newcomer
 from memesift_workers.store import previews
@@ -24,8 +24,8 @@ from memesift_workers.store.database import sql
 # At the index's usual breadth of 40, one family in fifteen is missed among 180,000.
 _FAMILIES = f"""
     SET LOCAL hnsw.ef_search = 128;
-    SELECT nth, first.id, family, image_sha256, caption, lines, unread, -distance AS likeness,
-        NULL AS sameness, 0 AS shared
+    SELECT nth, first.id, family, image_sha256, caption, lines, unread, -distance
+        AS template_cosine, NULL AS picture_cosine, 0 AS shared
     FROM unnest(CAST(:looks AS halfvec[])) WITH ORDINALITY AS asked (looks, nth),
     LATERAL (
         SELECT id, template, vector <#> looks AS distance
@@ -41,8 +41,9 @@ _GROUPS = f"""
     LATERAL (
         SELECT * FROM (
             SELECT id, family, image_sha256, caption, lines, unread, shared,
-                CASE WHEN template = :template THEN -(template_vector <#> looks) END AS likeness,
-                CASE WHEN fingerprint = :fingerprint THEN -(vector <#> own) END AS sameness
+                CASE WHEN template = :template THEN -(template_vector <#> looks) END
+                    AS template_cosine,
+                CASE WHEN fingerprint = :fingerprint THEN -(vector <#> own) END AS picture_cosine
             FROM (
                 SELECT copy_group, count(*) AS shared FROM unnest(CAST(keys AS bigint[])) AS wanted,
                 LATERAL (
@@ -51,9 +52,10 @@ _GROUPS = f"""
                 ) AS filed
                 GROUP BY copy_group ORDER BY shared DESC, copy_group LIMIT 200
             ) AS found JOIN copy_groups ON id = copy_group
-        ) AS measured WHERE coalesce(likeness >= :least, sameness >= :least_same)
-        ORDER BY shared DESC, sameness DESC LIMIT {MOST_GROUPS}
-    ) AS likeliest ORDER BY shared DESC, sameness DESC"""
+        ) AS measured
+        WHERE coalesce(template_cosine >= :least, picture_cosine >= :least_same)
+        ORDER BY shared DESC, picture_cosine DESC LIMIT {MOST_GROUPS}
+    ) AS likeliest ORDER BY shared DESC, picture_cosine DESC"""
 _SINCE = """
     SELECT id, family, image_sha256, caption, lines, unread, fingerprint, template,
         halfvec_send(vector) AS vector, halfvec_send(template_vector) AS looks,
@@ -61,7 +63,9 @@ _SINCE = """
     FROM copy_groups AS own WHERE id > :last ORDER BY id"""
 
 
-def look_up(connection: Connection, members: Sequence[Member], least: Thresholds) -> list[Nearby]:
+def look_up(
+    connection: Connection, members: Sequence[Member], least: Thresholds
+) -> list[Candidates]:
     """One bundle must have made all their vectors."""
     if not members:
         return []
@@ -72,14 +76,16 @@ def look_up(connection: Connection, members: Sequence[Member], least: Thresholds
     values["keys"] = [f"{{{','.join(map(str, keys))}}}" for keys in asked]
     values["vectors"] = [as_text(each.vector) for each in members]
     values |= {"fingerprint": members[0].fingerprint, "least_same": least.copy_group}
-    return list(map(Nearby, _anchors(sql(connection, _GROUPS, **values), len(members)), families))
+    return list(
+        map(Candidates, _anchors(sql(connection, _GROUPS, **values), len(members)), families)
+    )
 
 
 def matcher(
     connection: Connection, member: Member, least: Thresholds, jpegs: Mapping[str, bytes]
-) -> Matcher:
+) -> GroupMatcher:
     """`jpegs` are the previews that the store does not have yet, this member's among them."""
-    return Matcher(member, least, lambda sha: jpegs.get(sha) or previews.read(connection, sha))
+    return GroupMatcher(member, least, lambda sha: jpegs.get(sha) or previews.read(connection, sha))
 
 
 def match(
@@ -106,5 +112,7 @@ def _anchors(rows: CursorResult, count: int) -> list[list[Anchor]]:
     anchors: list[list[Anchor]] = [[] for _ in range(count)]
     for row in rows:
         about = (row.id, row.family, row.image_sha256, stored_lines(row), row.unread)
-        anchors[row.nth - 1].append(Anchor(*about, row.likeness, row.sameness, row.shared))
+        anchors[row.nth - 1].append(
+            Anchor(*about, row.template_cosine, row.picture_cosine, row.shared)
+        )
     return anchors

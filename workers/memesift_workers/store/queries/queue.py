@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from memesift_workers.store.database import Lock, hold, sql
+from memesift_workers.store.database import Lock, lock, sql
 
 CLAIM_SECONDS = 120
 
@@ -59,7 +59,7 @@ def hand_out(
     chosen = f"SELECT id FROM cards WHERE {where} ORDER BY rank DESC, id LIMIT :limit"
     if claim:
         # One at a time, or two moderators would both pick the same free cards.
-        hold(connection, Lock.CLAIMING)
+        lock(connection, Lock.CLAIMING)
         release(connection, who, held)
         chosen = f"UPDATE cards SET claimed_by = :who WHERE id IN ({chosen}) RETURNING id"
     ids = sql(connection, chosen, **values).scalars().all()

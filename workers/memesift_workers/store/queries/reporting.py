@@ -13,7 +13,7 @@ import numpy as np
 from sqlalchemy import Connection, Row
 
 from memesift_core.errors import UserError
-from memesift_workers.store import posts as items
+from memesift_workers.store import posts
 from memesift_workers.store.bulk import as_vector
 from memesift_workers.store.database import sql
 
@@ -70,7 +70,7 @@ def gather_range(connection: Connection, since: datetime, until: datetime) -> No
 
 def gather_files(connection: Connection, paths: Sequence[str]) -> None:
     """A scanned file's time is when it was last changed."""
-    times = {items.key_of(path, "scan"): _changed_at(path) for path in paths}
+    times = {posts.key_of(path, "scan"): _changed_at(path) for path in paths}
     gathering = _GATHER.format(time="changed", source=_FILES)
     if not sql(connection, gathering, keys=list(times), times=list(times.values())).rowcount:
         raise UserError("None of those pictures could be read.")

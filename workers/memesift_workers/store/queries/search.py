@@ -9,7 +9,7 @@ from memesift_models.bundles.manifest import Manifest
 from memesift_workers.store.analyses import NewAnalysis
 from memesift_workers.store.bulk import as_text
 from memesift_workers.store.database import sql
-from memesift_workers.store.queries import candidates as nearby
+from memesift_workers.store.queries import candidates
 
 # Groups outlive their posts, so ask for spares.
 _SPARE = 4
@@ -71,7 +71,7 @@ def by_picture(
     """Its copies, then memes with words added or left out, then others on its template."""
     if seen.blank:
         return []
-    match = nearby.match(
+    match = candidates.match(
         connection, seen.member(sha, manifest), manifest.thresholds, {sha: seen.preview}
     )
     same_bytes = "SELECT copy_group, family FROM analyses WHERE image_sha256 = :sha LIMIT 1"

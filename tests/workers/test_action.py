@@ -2,12 +2,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memesift_workers.domain.action import Record, Ruling, resolve
+from memesift_workers.domain.action import Decision, DecisionsAndReports, decide_action
 from memesift_workers.domain.policy.policy import Fired
-from memesift_workers.domain.posts import BankMatch, Item
+from memesift_workers.domain.posts import BankMatch, Post
 from memesift_workers.domain.verdicts import Finding
 
-MEME, WORDS = (Fired(rule="r", code="r", message="", own=own) for own in (False, True))
+MEME, WORDS = (Fired(rule="r", code="r", message="", about_post=each) for each in (False, True))
 
 
 def at(hour):
@@ -15,7 +15,7 @@ def at(hour):
 
 
 def ruling(hour, action, scope="everywhere", channel=None, edition=1):
-    return Ruling(at(hour), action, scope, channel, "spam", edition)
+    return Decision(at(hour), action, scope, channel, "spam", edition)
 
 
 def bank(hour, action="remove"):
@@ -65,8 +65,8 @@ KEPT = [ruling(3, "allow", "post")]
 )
 def test_who_has_the_last_word(item, record, expected):
     finding = Finding(status="ok", action="review", copy_group=7, channel="cats", risk={"hate": 0})
-    resolved = resolve(
-        Item("id", finding, 1, at(0), at(0), **{"edition": 1} | item), Record(**record)
+    resolved = decide_action(
+        Post("id", finding, 1, at(0), at(0), **{"edition": 1} | item), DecisionsAndReports(**record)
     )
     assert (resolved.finding.action, resolved.finding.source, resolved.card) == expected
-    assert resolve(resolved, Record(**record)) == resolved
+    assert decide_action(resolved, DecisionsAndReports(**record)) == resolved
