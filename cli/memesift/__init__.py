@@ -9,7 +9,7 @@ __all__ = ["Client", "Outage", "UserError", "Verdict", "judge"]
 
 
 def __getattr__(name: str) -> Any:
-    """The command starts here too, so nothing is imported until it is asked for."""
+    """Import the API on first use, so that the command, which also loads this, starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'memesift' has no attribute {name!r}")
     from memesift import api

@@ -1,4 +1,4 @@
-"""The Python API. Settings come from the same variables and file as the command's."""
+"""Judge and send memes from Python, with the same settings variables and file as the command."""
 
 import base64
 import json
@@ -25,9 +25,9 @@ _PATHS_AT_ONCE = 2_000
 
 
 def judge(*paths: str | os.PathLike[str]) -> list[Verdict]:
-    """Files, folders or addresses, as `memesift scan` judges them. Raises `UserError`.
+    """Judge files, folders or URLs as `memesift scan` does. Raises `UserError`.
 
-    It runs in a process of its own and takes seconds to start, so give it many at once.
+    It starts a separate process, which takes seconds, so pass many paths in one call.
     """
     verdicts = []
     for start in range(0, len(paths), _PATHS_AT_ONCE):
@@ -42,7 +42,7 @@ def judge(*paths: str | os.PathLike[str]) -> list[Verdict]:
 
 
 class Client:
-    """Sends memes and follows verdicts, through Kafka. Every method blocks, and raises `Outage`."""
+    """Sends memes and reads verdicts through Kafka. Methods block, and may raise `Outage`."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         self._brokers = Brokers(settings or status.joined(load_settings()).settings)
@@ -56,16 +56,17 @@ class Client:
             self._producer: KafkaProducer = self._brokers.producer()
 
     def send(self, id: str, picture: bytes | None = None, **fields: Any) -> None:
-        """`fields` are the message's others, such as `text`, `image_url` or `event`."""
+        """Send one message. `fields` are its other fields, such as `text` or `event`."""
         encoded = {"image_base64": base64.b64encode(picture).decode()} if picture else {}
         value = json.dumps({"id": id, **fields, **encoded}, default=str).encode()
         with self._brokers.as_outage():
             self._producer.send(INCOMING, value, id.encode()).get()
 
     def verdicts(self, idle_seconds: float | None = None) -> Iterator[Verdict]:
-        """All since this client was made, until none has come for `idle_seconds`.
+        """Yield the verdicts published since this client was created.
 
-        It keeps no place between runs. A service that must miss none needs a consumer group.
+        It stops once none has come for `idle_seconds`, or never if that is None. It saves no
+        offsets between runs, so a service that must miss no verdict needs a consumer group.
         """
         last = time.monotonic()
         while idle_seconds is None or time.monotonic() - last < idle_seconds:

@@ -15,7 +15,7 @@ _CAPTION_WIDTH = 90
 
 
 def console(stderr: bool = False) -> Console:
-    """Output that goes to a file is not squeezed into 80 columns."""
+    """Create a Rich console. Output that goes to a file is not squeezed into 80 columns."""
     result = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=False)
     if not result.is_terminal:
         result.width = 160
@@ -23,6 +23,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def plain(text: str) -> str:
+    """Make untrusted text safe to print, by replacing control characters and lone surrogates."""
     return _CONTROLS.sub(" ", text.encode(errors="backslashreplace").decode())
 
 
@@ -38,6 +39,7 @@ def show_table(
 
 
 def verdict_table(verdicts: Iterable[dict[str, Any]], id_prefix: str = "") -> Table:
+    """Build a table of verdicts, leaving `id_prefix` off the start of each id."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("id", overflow="fold")
     table.add_column("action", overflow="fold", min_width=6)
@@ -62,7 +64,7 @@ def verdict_table(verdicts: Iterable[dict[str, Any]], id_prefix: str = "") -> Ta
 
 
 def addresses(status: dict[str, Any]) -> str:
-    """Without the database's address, which holds a password."""
+    """Format the stack's addresses, leaving out the database's because it holds a password."""
     return (
         f"  Console  {status['console_url']}\n"
         f"  Kafka    {status['kafka']}\n"

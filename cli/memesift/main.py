@@ -1,13 +1,14 @@
-"""The command line."""
+"""Declare the commands and their options. Each command's work is done in `commands`."""
 
 import os
 import signal
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperOption
 
 from memesift.options import Since, Sources, Until
 from memesift_core.errors import Outage, UserError
@@ -312,19 +313,39 @@ def schema(name: Annotated[str, typer.Argument(help="message or verdict.")]) -> 
 
 
 def _add_groups() -> None:
-    """Only the one that is being run is imported, to keep `--help` quick."""
+    """Register the command groups, importing only the one being run to keep `--help` quick."""
     for name, summary in _GROUPS.items():
         wanted = sys.argv[1:2] == [name]
         group = import_module(f"memesift.commands.{name}").app if wanted else typer.Typer()
         app.add_typer(group, name=name, help=summary, epilog=f"Example: memesift {name} --help")
 
 
+def _hide_types_in_help() -> None:
+    """Keep `<bool>` and `<list[str]>` out of the help for flags and positional arguments.
+
+    Typer has no setting for this. A version that lacks the method is left as it is.
+    """
+    if describe := getattr(TyperOption, "display_type_rich", None):
+
+        def for_option(option: TyperOption, ctx: Any) -> str:
+            return "" if option.is_flag else describe(option, ctx)
+
+        def for_argument(argument: TyperArgument, ctx: Any) -> str:
+            shown = argument.display_type(ctx)
+            return shown if "|" in shown else ""  # a list of choices is worth showing
+
+        TyperOption.display_type_rich = for_option  # type: ignore[assignment]
+        TyperArgument.display_type_rich = for_argument  # type: ignore[assignment]
+
+
 def main() -> None:
+    """Run the command line, and report a `UserError` or an `Outage` without a traceback."""
     # Each picture gets one thread. Pools in numerical libraries would only fight over the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for number in (signal.SIGINT, signal.SIGTERM):  # a shell's `&` leaves SIGINT ignored
         signal.signal(number, signal.default_int_handler)
     _add_groups()
+    _hide_types_in_help()
     try:
         app(prog_name="memesift")
     except (UserError, Outage) as error:

@@ -1,4 +1,4 @@
-"""Arguments that several commands take."""
+"""Define and parse the arguments that several commands share."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -22,6 +22,7 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def time_range(since: str, until: str) -> tuple[datetime, datetime]:
+    """Parse `--since` and `--until`. An empty `until` means now. Raises `UserError`."""
     start, end = _time(since), _time(until or "0m")
     if start >= end:
         raise UserError("--since must be before --until.")
@@ -29,6 +30,7 @@ def time_range(since: str, until: str) -> tuple[datetime, datetime]:
 
 
 def write(out: Path, content: str | bytes) -> None:
+    """Write a command's output file, and say so. Raises `UserError`."""
     try:
         out.write_bytes(content.encode() if isinstance(content, str) else content)
     except OSError as error:

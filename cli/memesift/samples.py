@@ -1,4 +1,4 @@
-"""The demo's memes, drawn here so that the project ships nobody's pictures."""
+"""Draw the demo's memes, so that the project ships nobody else's pictures."""
 
 import textwrap
 from collections.abc import Callable
@@ -47,6 +47,7 @@ def robot(draw: ImageDraw.ImageDraw) -> None:
 
 
 def meme(scene: Scene, top: str, bottom: str = "") -> Image.Image:
+    """Draw a scene with outlined captions at its top and bottom."""
     picture = Image.new("RGB", (SIDE, SIDE))
     draw = ImageDraw.Draw(picture)
     scene(draw)
@@ -62,7 +63,11 @@ def meme(scene: Scene, top: str, bottom: str = "") -> Image.Image:
 
 
 def draw_samples(folder: Path) -> list[Path]:
-    """A repost wave, another joke on its template, memes to flag, and a file that is no picture."""
+    """Write the demo's files to `folder`, and return their paths.
+
+    They are a meme with its reposts, another joke on the same template, harmless memes, memes to
+    flag, and a file that is not a picture.
+    """
     original = meme(cat, "WHEN THE BUILD IS GREEN", "ON THE FIRST TRY")
     pictures = {
         "cat.png": original,

@@ -1,4 +1,4 @@
-"""Who is asking, and whether they may. Nothing but `OPEN` is served to a stranger."""
+"""Authenticate requests and check roles. Only `OPEN` and static files need no login."""
 
 from typing import Annotated, Any
 
@@ -15,12 +15,15 @@ from memesift_workers.store.users import Role, User
 
 OPEN = ("/login", "/welcome", "/enter", "/health")
 
-# Asked for by programs and pictures, which a login page would only confuse.
+# Programs and image tags request these paths, so they get a 401 and not the login page.
 _NO_LOGIN_PAGE = ("/api/", "/previews/", "/openapi.json", "/export.csv", "/queue/")
 
 
 def cookie_name(settings: Settings, kind: str = "session") -> str:
-    """Browsers share cookies between a host's ports, and two homes may run side by side."""
+    """Return a cookie name that includes the console's port.
+
+    Browsers share cookies between a host's ports, and two homes may run side by side.
+    """
     return f"memesift_{kind}_{settings.console_port}"
 
 
@@ -29,6 +32,7 @@ def is_https(settings: Settings) -> bool:
 
 
 def start_session(services: Services, name: str) -> Response:
+    """Log a user in: set a new session cookie, and redirect to the front page."""
     with services.database.begin() as connection:
         token = users.issue(connection, name, "session")
     response = RedirectResponse("/", 303)
@@ -40,7 +44,10 @@ def start_session(services: Services, name: str) -> Response:
 
 
 class RequireLogin:
-    """Middleware, so that no route can forget it and no stranger's body is read."""
+    """Middleware that turns away requests that have no valid session or token.
+
+    It is middleware so that no route can forget it, and no anonymous request's body is read.
+    """
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app, self._services = app, services
@@ -63,7 +70,10 @@ class RequireLogin:
         await answer(scope, receive, send)
 
     def _identify(self, request: Request) -> User | None:
-        """A request with a token skips the CSRF check, so its cookie must count for nothing."""
+        """Return the user of the request's bearer token or session cookie, or None.
+
+        A request with a bearer token skips the CSRF check, so its cookie must be ignored.
+        """
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         kind: users.Kind = "api" if scheme.lower() == "bearer" else "session"
         if kind == "session":
@@ -75,6 +85,8 @@ class RequireLogin:
 
 
 def _at_least(role: Role) -> Any:
+    """Build a dependency that gives the user, or answers 403 if their role is below `role`."""
+
     async def check(request: Request) -> User:
         if not request.user.may(role):
             raise HTTPException(

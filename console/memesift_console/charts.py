@@ -8,14 +8,14 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 EMOTIONS = ("joy", "surprise", "sadness", "fear", "disgust", "anger", "neutral")
-# Okabe and Ito's, which people with colour blindness can tell apart.
+# Okabe and Ito's palette, which people with colour blindness can tell apart.
 _COLOURS = ("#e69f00", "#56b4e9", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#999999")
 _FIXED = {"allow": "#56b4e9", "review": "#e69f00", "remove": "#d55e00"}
 _FIXED |= dict(zip(EMOTIONS, _COLOURS, strict=True))
 
 
 class Bar(NamedTuple):
-    """In percent of the plot."""
+    """One bar of a chart. Its position and size are percentages of the plot."""
 
     x: float
     y: float
@@ -27,6 +27,8 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
+    """A chart's bars, legend and axis labels, ready to draw."""
+
     title: str
     bars: list[Bar]
     legend: dict[str, str]
@@ -43,7 +45,10 @@ def over_time(
     step: timedelta,
     stacked: bool = True,
 ) -> Chart:
-    """`values` are by a step's start and a series. Bars that are not stacked stand side by side."""
+    """Lay out a bar chart from `values`, which are keyed by a step's start and a series name.
+
+    The series of one step are stacked, or stand side by side if `stacked` is false.
+    """
     steps = (end - start) // step + 1
     names = _in_order({name for _, name in values})
     legend = {
@@ -80,6 +85,7 @@ def over_time(
 
 
 def _in_order(names: Iterable[str]) -> list[str]:
+    """Sort series names: those with a fixed colour first, and the rest alphabetically."""
     known = list(_FIXED)
     return sorted(
         names, key=lambda name: (known.index(name) if name in known else len(known), name)
@@ -87,5 +93,6 @@ def _in_order(names: Iterable[str]) -> list[str]:
 
 
 def _round_up(value: float) -> float:
+    """Round the top of an axis up to 1, 2, 3 or 5 times a power of ten."""
     unit = 10 ** math.floor(math.log10(value)) if value > 0 else 1
     return next(times * unit for times in (1, 2, 3, 5, 10) if times * unit >= value)

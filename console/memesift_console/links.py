@@ -1,4 +1,4 @@
-"""One-time links into the console."""
+"""Build one-time links into the console."""
 
 from memesift_workers.store import users
 from memesift_workers.store.database import Database
@@ -13,6 +13,7 @@ def login_link(address: str, token: str) -> str:
 
 
 def offer_first_link(database: Database, address: str) -> None:
+    """Print a link for choosing `admin`'s password, unless some user already has a password."""
     with database.begin() as connection:
         token = users.first_link(connection)
     if token:

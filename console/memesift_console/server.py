@@ -30,6 +30,7 @@ MAX_REQUEST_BYTES = 32 * 2**20
 
 
 def build_app(services: Services) -> SecureASGIMiddleware:
+    """Build the console's app, with security headers, a body limit, login and CSRF checks."""
     app = FastAPI(title="memesift", version="1", docs_url=None, redoc_url=None)
     app.state.services = services
     app.include_router(api.router)
@@ -44,7 +45,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
         (RequestValidationError, 422),
         (HTTPException, 0),
     ):
-        app.add_exception_handler(kind, _explainer(status))
+        app.add_exception_handler(kind, _error_handler(status))
 
     with services.database.begin() as connection:
         secret = users.console_secret(connection)
@@ -58,11 +59,11 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     limited = RequestBodyLimitMiddleware(
         RequireLogin(guarded, services), max_body_size=MAX_REQUEST_BYTES
     )
-    return SecureASGIMiddleware(limited, secure=_headers())
+    return SecureASGIMiddleware(limited, secure=_security_headers())
 
 
 def run_console(settings: Settings, address: str, offer_link: bool) -> None:
-    """Until SIGINT or SIGTERM. It waits for a Postgres that is not up yet."""
+    """Serve the console until SIGINT or SIGTERM, first waiting for Postgres if it is not up."""
     set_up_logging()
     services = Services(settings)
     try:
@@ -75,7 +76,7 @@ def run_console(settings: Settings, address: str, offer_link: bool) -> None:
     print(f"The console is at {address}", flush=True)
     if offer_link:
         offer_first_link(services.database, address)
-    # No access log: addresses hold one-time links and searches.
+    # There is no access log, because URLs hold one-time links and searches.
     config = uvicorn.Config(
         app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
     )
@@ -90,7 +91,7 @@ def _prepare(services: Services) -> SecureASGIMiddleware:
     return build_app(services)
 
 
-def _headers() -> secure.Secure:
+def _security_headers() -> secure.Secure:
     content = secure.ContentSecurityPolicy().default_src("'none'").base_uri("'none'")
     content = (
         content.script_src("'self'").style_src("'self'").img_src("'self'").connect_src("'self'")
@@ -104,8 +105,10 @@ def _headers() -> secure.Secure:
     )
 
 
-def _explainer(status: int) -> Callable[[Request, Exception], Response]:
-    def explain(request: Request, error: Exception) -> Response:
+def _error_handler(status: int) -> Callable[[Request, Exception], Response]:
+    """Build an exception handler that answers with JSON under `/api/`, and otherwise a page."""
+
+    def handle(request: Request, error: Exception) -> Response:
         code, message = status, str(error)
         if isinstance(error, HTTPException):
             code, message = error.status_code, error.detail
@@ -118,4 +121,4 @@ def _explainer(status: int) -> Callable[[Request, Exception], Response]:
             return JSONResponse({"detail": message}, code)
         return page(request, "problem", code, message=message)
 
-    return explain
+    return handle

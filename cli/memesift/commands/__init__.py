@@ -1,1 +1,1 @@
-"""What each command does. `main` imports one only when it runs, to keep `--help` quick."""
+"""Implement the commands. `main` imports each only when it runs, to keep `--help` quick."""

@@ -1,3 +1,5 @@
+"""Run the moderators' console and the HTTP API, for `memesift console`."""
+
 from memesift.connect import this_home
 from memesift_console.server import run_console
 from memesift_local import probes

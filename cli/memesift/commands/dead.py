@@ -1,3 +1,5 @@
+"""List and replay rejected messages, for `memesift dead`."""
+
 from typing import Annotated
 
 import typer

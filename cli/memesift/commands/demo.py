@@ -1,3 +1,5 @@
+"""Start a separate stack and send it sample memes, for `memesift demo`."""
+
 import shlex
 from contextlib import closing
 from typing import Any
@@ -26,11 +28,14 @@ _METRICS = ("memesift_messages_total", "memesift_verdicts_total", "memesift_reje
 
 
 def demo(then_exit: bool) -> None:
-    """Never on the user's own servers: the samples would land among real posts."""
+    """Run the demo in a separate home, with separate servers and ports.
+
+    It never uses the servers in the user's settings, where samples would land among real posts.
+    """
     given = load_settings()
-    own: dict[str, Any] = dict.fromkeys(SERVERS.values(), "") | {"console_url": ""}
-    own |= {"metrics_port": 0, "serve_port": 0, "console_port": 0}
-    home = Home(given.model_copy(update=own | {"home": Home(given).path / "demo"}))
+    overrides: dict[str, Any] = dict.fromkeys(SERVERS.values(), "") | {"console_url": ""}
+    overrides |= {"metrics_port": 0, "serve_port": 0, "console_port": 0}
+    home = Home(given.model_copy(update=overrides | {"home": Home(given).path / "demo"}))
 
     def show() -> bool:
         _show_results(home)
@@ -47,6 +52,7 @@ def demo(then_exit: bool) -> None:
 
 
 def _queue_link(settings: Settings) -> str:
+    """Return a one-time login link for the user `demo`, who is created if necessary."""
     with closing(Database(settings.database_url)) as database, database.begin() as connection:
         if not users.exists(connection, "demo"):
             users.add(connection, "demo", "admin")
@@ -76,6 +82,7 @@ def _show_results(home: Home) -> None:
 
 
 def _round_trip(settings: Settings, files: list[str]) -> dict[str, dict[str, Any]]:
+    """Send files through Kafka and wait for their verdicts. Raises `UserError` on a timeout."""
     verdicts: dict[str, dict[str, Any]] = {}
     with Client(settings) as client:
         list(send(Brokers(settings), files))

@@ -1,3 +1,5 @@
+"""Download the servers and models for offline use, for `memesift download`."""
+
 from memesift_core.settings import load_settings
 from memesift_local import downloads, stack
 from memesift_local.home import SERVERS

@@ -1,3 +1,5 @@
+"""Erase posts for good, by id, post id or author, for `memesift erase`."""
+
 from memesift.connect import opened, this_home
 from memesift_core.errors import UserError
 from memesift_workers.domain.events import clean

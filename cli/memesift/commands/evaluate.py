@@ -1,3 +1,5 @@
+"""Score a bundle on labelled memes, for `memesift evaluate`."""
+
 from pathlib import Path
 
 from memesift import display

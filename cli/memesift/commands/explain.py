@@ -1,3 +1,5 @@
+"""Show which regions and words drove a label or a risk, for `memesift explain`."""
+
 from contextlib import closing
 from pathlib import Path
 
@@ -19,11 +21,11 @@ def explain_file(file: Path, label: str, bundle: str, out: Path | None) -> None:
             explain,  # slow to import, so the reader loads meanwhile
         )
 
-        [sight] = (each[""] for each in readers.preprocess({"": data}, 1) if each)
-    if isinstance(sight, Rejected):
-        raise UserError(f"{file}: {sight}")
+        [decoded] = (each[""] for each in readers.preprocess({"": data}, 1) if each)
+    if isinstance(decoded, Rejected):
+        raise UserError(f"{file}: {decoded}")
     label = label or config.bundle.manifest.heads[0].name
-    explanation = explain(config, data, sight.caption, label)
+    explanation = explain(config, data, decoded.caption, label)
     print(explanation.title)
     strongest = sorted(explanation.words, key=lambda word: -abs(word[1]))[:8]
     display.show_table(("word", "log odds it adds"), [(w, f"{fall:+.2f}") for w, fall in strongest])

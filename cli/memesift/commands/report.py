@@ -1,3 +1,5 @@
+"""Write an HTML report on files or on a time range, for `memesift report`."""
+
 from pathlib import Path
 
 from memesift.commands.scan import with_progress

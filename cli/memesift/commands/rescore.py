@@ -1,3 +1,5 @@
+"""Apply the live bundle and policy to stored memes, for `memesift rescore`."""
+
 from memesift.connect import live_config, opened, this_home
 from memesift.options import time_range
 from memesift_workers.moderation.evaluator import Rulebook

@@ -1,3 +1,5 @@
+"""Judge pictures without Kafka and print their verdicts, for `memesift scan`."""
+
 import os
 from collections.abc import Iterable
 
@@ -25,6 +27,7 @@ def scan_files(arguments: list[str], as_json: bool) -> None:
 
 
 def with_progress(verdicts: Iterable[Verdict], count: int) -> Iterable[Verdict]:
+    """Pass verdicts through, showing a progress bar if standard error is a terminal."""
     errors = display.console(stderr=True)
     quiet = not errors.is_terminal
     return track(verdicts, "Judging", count, console=errors, transient=True, disable=quiet)

@@ -1,3 +1,5 @@
+"""Print the JSON Schema of a message or a verdict, for `memesift schema`."""
+
 import json
 
 from memesift_core.errors import UserError

@@ -1,3 +1,5 @@
+"""Put pictures on the incoming topic, for `memesift send`."""
+
 import sys
 
 import typer

@@ -1,3 +1,5 @@
+"""Replace this process with TorchServe, for `memesift serve`."""
+
 from memesift_core.errors import UserError
 from memesift_core.settings import load_settings
 from memesift_local import torchserve

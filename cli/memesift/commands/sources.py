@@ -1,3 +1,5 @@
+"""Find and read the pictures that a command's arguments name."""
+
 import sys
 
 from memesift_core.errors import UserError
@@ -6,6 +8,7 @@ from memesift_workers.ingest.files import find_pictures, is_address, read_value
 
 
 def pictures_in(arguments: list[str]) -> list[str]:
+    """Expand files, folders and URLs into pictures, and say how many files were skipped."""
     sources, skipped = find_pictures(arguments)
     if skipped:
         print(f"Files passed over because they are not pictures: {skipped}.", file=sys.stderr)
@@ -13,6 +16,7 @@ def pictures_in(arguments: list[str]) -> list[str]:
 
 
 def picture_bytes(source: str) -> bytes:
+    """Read one picture file. Raises `UserError` for a URL, or an unreadable or too large file."""
     if is_address(source):
         raise UserError("This command takes files, not addresses.")
     try:

@@ -1,3 +1,5 @@
+"""Say whether the stack is ready and where its parts are, for `memesift status`."""
+
 import json
 
 import typer
@@ -10,7 +12,10 @@ from memesift_local.home import PORTS
 
 
 def show_status(as_json: bool, only: str) -> None:
-    """With `--json`, `ready` is the answer. Without it, so is the exit status."""
+    """Print the stack's status, or silently probe the one part that `only` names.
+
+    With `--json`, the `ready` field gives the answer. Without it, the exit status does too.
+    """
     home = status.joined(load_settings())
     if only:
         if only not in PORTS:

@@ -1,3 +1,5 @@
+"""List the recipes or train a bundle, for `memesift train`."""
+
 from pathlib import Path
 
 from memesift import display
@@ -13,6 +15,7 @@ def list_recipes() -> None:
 
 
 def train_bundle(recipe_name: str, data: Path, out: Path | None, changes: list[str]) -> None:
+    """Train a bundle from a recipe, which is adapted if `data` is a user's table of labels."""
     settings, recipe = load_settings(), load_recipe(recipe_name)
     table = own_table(data)
     recipe = load_recipe((table and recipe.for_own_data) or recipe_name, changes)

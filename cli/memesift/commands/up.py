@@ -1,3 +1,5 @@
+"""Run the whole stack on this machine, for `memesift up`."""
+
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -23,7 +25,7 @@ def up() -> None:
 
 
 def run_stack(home: Home, when_ready: Callable[[], bool]) -> None:
-    """Stays up until Ctrl-C if `when_ready` returns true."""
+    """Start the stack and call `when_ready`. If that returns true, keep running until Ctrl-C."""
     load_policy(home.settings.policy)
     start = time.monotonic()
     with suppress(KeyboardInterrupt), stack.running(home) as running:

@@ -1,3 +1,5 @@
+"""Manage the console's users and API tokens, for `memesift users`."""
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -95,6 +97,7 @@ def _connection() -> Iterator[Connection]:
 
 
 def _give_password(connection: Connection, name: str, from_input: bool) -> None:
+    """Set the password from standard input, or print a one-time link for choosing one."""
     if from_input:
         users.set_password(connection, name, sys.stdin.readline().rstrip("\r\n"))
     else:

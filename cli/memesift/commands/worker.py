@@ -1,3 +1,5 @@
+"""Run one stream worker, for `memesift worker`."""
+
 from contextlib import closing
 
 from memesift_core.settings import load_settings

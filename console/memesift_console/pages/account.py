@@ -1,4 +1,4 @@
-"""Logging in and out, and choosing a password."""
+"""Serve the pages for logging in, logging out and choosing a password."""
 
 from typing import Annotated
 
@@ -16,9 +16,9 @@ router = APIRouter()
 
 Field = Annotated[Text, Form(max_length=1_000)]
 
-_FOR_A_NAME, _FOR_AN_ADDRESS = parse("5 per 5 minutes"), parse("60 per 5 minutes")
+_NAME_LIMIT, _ADDRESS_LIMIT = parse("5 per 5 minutes"), parse("60 per 5 minutes")
 _ATTEMPTS = strategies.MovingWindowRateLimiter(storage.MemoryStorage())
-_SPENT = (
+_LINK_EXPIRED = (
     "This link has been used, or is too old. An admin can make another: memesift users password."
 )
 
@@ -30,8 +30,9 @@ def login_form(request: Request) -> Response:
 
 @router.post("/login")
 def log_in(request: Request, services: AppServices, name: Field, password: Field) -> Response:
+    """Check a password and start a session. Attempts are limited by name and by IP address."""
     name, address = name.strip().lower(), request.client.host if request.client else ""
-    if not (_ATTEMPTS.hit(_FOR_AN_ADDRESS, address) and _ATTEMPTS.hit(_FOR_A_NAME, name)):
+    if not (_ATTEMPTS.hit(_ADDRESS_LIMIT, address) and _ATTEMPTS.hit(_NAME_LIMIT, name)):
         return page(
             request, "login", 429, name=name, problem="Too many attempts. Wait five minutes."
         )
@@ -39,12 +40,13 @@ def log_in(request: Request, services: AppServices, name: Field, password: Field
         is_right = users.check_password(connection, name, password)
     if not is_right:
         return page(request, "login", 401, name=name, problem="The name or the password is wrong.")
-    _ATTEMPTS.clear(_FOR_A_NAME, name)
+    _ATTEMPTS.clear(_NAME_LIMIT, name)
     return start_session(services, name)
 
 
 @router.post("/logout")
 def log_out(request: Request, services: AppServices, user: Viewer) -> Response:
+    """End the session, and release the queue cards that the user holds."""
     cookie = cookie_name(services.settings)
     with services.database.begin() as connection:
         users.holder(connection, request.cookies.get(cookie, ""), "session", use_up=True)
@@ -59,21 +61,23 @@ def password_form(request: Request, services: AppServices, token: Text = "") -> 
     with services.database.begin() as connection:
         invited = users.holder(connection, token, "password_link")
     if not invited:
-        raise HTTPException(410, _SPENT)
+        raise HTTPException(410, _LINK_EXPIRED)
     return page(request, "welcome", invited=invited, token=token, least=users.LEAST_PASSWORD)
 
 
 @router.post("/welcome")
 def choose_password(services: AppServices, token: Field, password: Field) -> Response:
+    """Use up a one-time link to set its user's password, and log them in."""
     with services.database.begin() as connection:
         if not (invited := users.holder(connection, token, "password_link", use_up=True)):
-            raise HTTPException(410, _SPENT)
+            raise HTTPException(410, _LINK_EXPIRED)
         users.set_password(connection, invited.name, password)
     return start_session(services, invited.name)
 
 
 @router.get("/enter")
 def enter(services: AppServices, token: Text = "") -> Response:
+    """Use up a one-time login link, such as the demo's, and start a session."""
     with services.database.begin() as connection:
         invited = users.holder(connection, token, "login_link", use_up=True)
     return start_session(services, invited.name) if invited else RedirectResponse("/", 303)

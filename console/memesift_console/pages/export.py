@@ -1,4 +1,4 @@
-"""Memes as CSV, in which no cell runs as a formula."""
+"""Export memes as CSV, escaped so that a spreadsheet runs no cell as a formula."""
 
 import csv
 import io
@@ -24,15 +24,15 @@ def export(
     days: Annotated[int, Query(ge=1, le=36_500)] = 7,
     flagged: bool = False,
 ) -> Response:
-    lots = _lots(services, datetime.now(UTC) - timedelta(days), flagged)
+    chunks = _csv_chunks(services, datetime.now(UTC) - timedelta(days), flagged)
     saved_as = {"Content-Disposition": 'attachment; filename="memes.csv"'}
-    return StreamingResponse(lots, media_type="text/csv", headers=saved_as)
+    return StreamingResponse(chunks, media_type="text/csv", headers=saved_as)
 
 
-def _lots(services: Services, at: datetime, flagged: bool) -> Iterator[str]:
-    """A short transaction for each, however slow the download."""
+def _csv_chunks(services: Services, at: datetime, flagged: bool) -> Iterator[str]:
+    """Yield the CSV in chunks, one short transaction each, so a slow download holds none open."""
     key = b""
-    yield "\ufeff"  # or Excel reads UTF-8 as something else
+    yield "\ufeff"  # without a byte order mark, Excel does not read the file as UTF-8
     while True:
         with services.database.begin() as connection:
             result = browse.exported(connection, at, key, flagged)

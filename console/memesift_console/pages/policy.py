@@ -1,4 +1,4 @@
-"""The policy, with its backtest."""
+"""Serve the pages that show, backtest, apply and roll back the policy."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
@@ -29,6 +29,7 @@ def policy_page(request: Request, services: AppServices, _: Viewer) -> Response:
 
 @router.post("/policy/backtest")
 def try_draft(request: Request, services: AppServices, _: Moderator, source: Source) -> Response:
+    """Backtest a draft policy on recent memes, without applying it."""
     try:
         draft, now = _checked(services, source), datetime.now(UTC)
         with services.database.begin() as connection:
@@ -57,6 +58,7 @@ def roll_back(services: AppServices, _: Admin) -> Response:
 
 
 def _checked(services: Services, source: str) -> Policy:
+    """Parse a draft policy, and try its rules with the live bundle's heads. Raises `UserError`."""
     draft = parse_policy(source.replace("\r\n", "\n"), "The draft")
     try_out(draft, "The draft", services.live_config().heads())
     return draft

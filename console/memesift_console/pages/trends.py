@@ -1,4 +1,4 @@
-"""Trends: what is being posted, how scores move, and how the models are doing."""
+"""Serve the trends page: what is being posted, how scores move, and how the models are doing."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -58,7 +58,10 @@ def trends_page(
 def retraining_report(
     services: AppServices, _: Viewer, run: Annotated[int, Path(ge=0, lt=2**63)]
 ) -> Response:
-    """As a download: the console's content policy forbids the styles and plots inside it."""
+    """Send a retraining run's report as a download.
+
+    It cannot be shown inline: the console's content security policy forbids its styles and plots.
+    """
     with services.database.begin() as connection:
         if (report := retrainings.report(connection, run)) is None:
             raise HTTPException(404, "That run has no report.")

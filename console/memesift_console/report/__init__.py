@@ -1,1 +1,1 @@
-"""One self-contained HTML file on a set of memes."""
+"""Build a report on a set of memes, as one self-contained HTML file."""

@@ -1,4 +1,4 @@
-"""Write the report."""
+"""Render the HTML report, with its groups, charts and word clouds."""
 
 import base64
 import io
@@ -24,11 +24,11 @@ _SAMPLE = 30_000
 _MOST_BARS = 60
 _STEPS = [timedelta(minutes=each) for each in (1, 10, 60, 360, 1_440, 10_080, 43_200, 525_600)]
 _WORD = re.compile(r"[a-z][a-z']{2,19}")
-_DULL = STOPWORDS | {word.replace("'", "") for word in STOPWORDS}
+_STOP_WORDS = STOPWORDS | {word.replace("'", "") for word in STOPWORDS}
 
 
 def report_page(connection: Connection, subject: str, paper_grouping: bool) -> str:
-    """On the posts that `reporting` has gathered in this transaction."""
+    """Render the report on the posts that `reporting` has gathered in this transaction."""
     totals = reporting.totals(connection)
     distinct = reporting.one_of_each_group(connection, _SAMPLE)
     if paper_grouping:
@@ -61,12 +61,13 @@ def report_page(connection: Connection, subject: str, paper_grouping: bool) -> s
 
 
 def _group(connection: Connection, group: Row) -> dict[str, Any]:
+    """Add a caption, an emotion and embedded previews to a group's counts."""
     memes = reporting.memes(connection, group.analyses)
     jpegs = filter(None, (previews.read(connection, meme.image_sha256) for meme in memes))
     return group._asdict() | {
         "caption": memes[0].caption if memes else "",
         "emotion": memes[0].labels.get("emotion") if memes else None,
-        "pictures": [_address("jpeg", jpeg) for jpeg in jpegs],
+        "pictures": [_data_url("jpeg", jpeg) for jpeg in jpegs],
     }
 
 
@@ -79,11 +80,11 @@ def _emotions(connection: Connection, start: datetime, end: datetime) -> Chart:
 
 
 def _clouds(memes: Sequence[Meme]) -> dict[str, tuple[str, list[str]]]:
-    """For each emotion: its cloud, and its commonest words."""
+    """Return each emotion's word cloud, as a data URL, and its five commonest words."""
     words: dict[str, Counter[str]] = defaultdict(Counter)
     for meme in memes:
-        own = set(_WORD.findall(HANDLE.sub(" ", meme.caption).lower())) - _DULL
-        words[meme.labels.get("emotion", "none")].update(sorted(own))
+        caption_words = set(_WORD.findall(HANDLE.sub(" ", meme.caption).lower())) - _STOP_WORDS
+        words[meme.labels.get("emotion", "none")].update(sorted(caption_words))
     clouds = {}
     for emotion, counts in sorted(words.items()):
         if counts:
@@ -98,11 +99,11 @@ def _clouds(memes: Sequence[Meme]) -> dict[str, tuple[str, list[str]]]:
             file = io.BytesIO()
             cloud.generate_from_frequencies(counts).to_image().save(file, "PNG")
             clouds[emotion] = (
-                _address("png", file.getvalue()),
+                _data_url("png", file.getvalue()),
                 [word for word, _ in counts.most_common(5)],
             )
     return clouds
 
 
-def _address(kind: str, content: bytes) -> str:
+def _data_url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,4 +1,4 @@
-"""The grouping and the tests of the paper on meme similarity and emotion detection."""
+"""Reproduce the grouping and tests of the paper on meme similarity and emotion detection."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,17 +16,22 @@ _LEAST_EXPECTED = 5
 
 
 class Association(NamedTuple):
+    """The result of a chi-square test between a label and the caption's emotion."""
+
     label: str
     chi_square: float
     degrees: int
     p: float
     cramers_v: float
     sparse: bool
-    """Over a fifth of the cells expect fewer than five memes, so `p` is rough."""
+    """True if over a fifth of the cells expect fewer than five memes, which makes `p` rough."""
 
 
 def association(label: str, memes: Sequence[dict[str, str]]) -> Association | None:
-    """Of `text_emotion` with a label. None unless each takes two values or more."""
+    """Test whether `text_emotion` is associated with another label.
+
+    Returns None unless each of the two takes at least two values.
+    """
     pairs = [(m["text_emotion"], m[label]) for m in memes if {"text_emotion", label} <= m.keys()]
     table = (
         stats.contingency.crosstab(*zip(*pairs, strict=True)).count if pairs else np.empty((0, 0))
@@ -40,7 +45,10 @@ def association(label: str, memes: Sequence[dict[str, str]]) -> Association | No
 
 
 def chained(vectors: np.ndarray) -> np.ndarray:
-    """Each meme's group, where any two at the paper's cosine are joined. It compares all pairs."""
+    """Return each meme's group, joining any two whose cosine is at least `PAPER_COSINE`.
+
+    All pairs are compared, so call `check_chainable` first.
+    """
     groups = np.full(len(vectors), -1)
     for first in range(len(vectors)):
         frontier = np.array([first] if groups[first] < 0 else [], int)
@@ -55,6 +63,7 @@ def chained(vectors: np.ndarray) -> np.ndarray:
 
 
 def check_chainable(count: int) -> None:
+    """Raise `UserError` if there are too many memes for `chained` to compare."""
     if count > MOST_CHAINED:
         raise UserError(
             f"The paper's grouping compares all pairs, so it takes {MOST_CHAINED:,} memes at most."

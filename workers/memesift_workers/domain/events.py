@@ -1,4 +1,4 @@
-"""Parse what arrives on `memes.incoming`. No bytes make it raise."""
+"""Parse the records of `memes.incoming`. Bad input never raises: its event holds the error."""
 
 import base64
 import hashlib
@@ -38,7 +38,7 @@ class KafkaRecord:
 
 
 class Echoed(BaseModel):
-    """What a verdict repeats of its message."""
+    """The fields of an incoming message that are returned unchanged in its verdict."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
@@ -50,7 +50,11 @@ class Echoed(BaseModel):
 
 
 class Message(Echoed):
-    """The JSON form of a message, apart from `image_base64`. Unknown fields are ignored."""
+    """A JSON message on `memes.incoming`: a post, a delete, a report or an appeal.
+
+    A post carries its picture in `image_base64` or links to it in `image_url`. Unknown fields are
+    ignored.
+    """
 
     id: Annotated[str, Field(max_length=MAX_ID)] | None = None
     event: Literal["post", "delete", "report", "appeal"] = "post"
@@ -83,18 +87,24 @@ class Message(Echoed):
 
 @dataclass(frozen=True)
 class Event:
+    """A parsed record: its message and picture, or the error for which it is rejected."""
+
     id: str
     record: KafkaRecord
     message: Message
     digest: str
-    """Of the record's value: the same for a redelivery."""
+    """A hash of the record's value, by which a redelivery is recognized."""
     picture: bytes | None = None
     error: Rejected | None = None
     late: bool = False
-    """It was parked, so what has arrived meanwhile came after it."""
+    """True if the event was parked, so messages handled meanwhile are newer than it."""
 
 
 def parse(record: KafkaRecord, may_be_json: bool = True) -> Event:
+    """Parse a record whose value is JSON, a picture's raw bytes, or a tombstone (a delete).
+
+    The event's id is the message's `id`, else the record's key, else the record's position.
+    """
     value = record.value
     message, picture, error = Message(), None, None
     if value is None:
@@ -119,7 +129,7 @@ def parse(record: KafkaRecord, may_be_json: bool = True) -> Event:
     return Event(
         id=message.id or key or f"{record.topic}:{record.partition}:{record.offset}",
         record=record,
-        # A delete or report that is at fault must not take effect.
+        # A delete or report that is invalid must not take effect.
         message=message.model_copy(update={"event": "post"}) if error else message,
         digest=hashlib.sha256(value or b"").hexdigest()[:32],
         picture=picture,
@@ -132,7 +142,7 @@ def too_many_bytes() -> Rejected:
 
 
 def as_time(value: float | str | None) -> datetime | None:
-    """A time without a zone is in UTC."""
+    """Convert an ISO 8601 or Unix time to UTC. A time without a zone is taken to be in UTC."""
     if value is None:
         return None
     time = _TIME.validate_python(value)
@@ -166,7 +176,11 @@ def _json_object(value: bytes) -> dict[str, Any]:
 
 
 def _validate(fields: dict[str, Any]) -> tuple[Message, Rejected | None]:
-    """Where a field is at fault, the message keeps the others, so its verdict finds its post."""
+    """Validate a message's fields, and return the message with the error, if there is one.
+
+    An invalid field is dropped and the others are kept, so that the platform can still match the
+    rejection's verdict to its post.
+    """
     known, cause = {}, None
     for name in Message.model_fields:
         if fields.get(name) not in (None, ""):
@@ -184,6 +198,7 @@ def _validate(fields: dict[str, Any]) -> tuple[Message, Rejected | None]:
 
 
 def _picture(encoded: Any, message: Message) -> bytes | None:
+    """Decode `image_base64`, which may be URL-safe, unpadded or a data URL. Raises `Rejected`."""
     if encoded in (None, ""):
         if message.event == "post" and message.image_url is None:
             raise Rejected("no_picture", "The message has neither `image_base64` nor `image_url`.")

@@ -1,4 +1,4 @@
-"""The verdict, as the topic, `scan` and SQL give it."""
+"""Define the verdict, as it appears on the topic, in the output of `scan` and in SQL."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -12,19 +12,26 @@ Action = Literal["allow", "review", "remove"]
 
 
 class Reason(BaseModel):
+    """One reason for a verdict's action: a code for programs and a message for people."""
+
     code: str
     rule: str | None = None
     message: str
 
 
 class Error(BaseModel):
+    """Why a message was rejected. If `retryable` is true, sending it again may succeed."""
+
     code: str
     message: str
     retryable: bool
 
 
 class Finding(Echoed):
-    """All that a verdict says of an item. A change to any of it is a new revision."""
+    """The content of a verdict: the action for a post, and the scores and reasons behind it.
+
+    A change to any of these fields is published as a new revision of the verdict.
+    """
 
     source: Literal["policy", "bank", "moderator", "group"] = "policy"
     status: Literal["ok", "deleted", "rejected"]
@@ -43,6 +50,8 @@ class Finding(Echoed):
 
 
 class _Heading(BaseModel):
+    """The fields that identify a verdict, which come first in its JSON."""
+
     schema_version: Literal[1] = Field(default=1, serialization_alias="schema")
     id: str
     revision: int
@@ -50,6 +59,12 @@ class _Heading(BaseModel):
 
 
 class Verdict(Finding, _Heading):
+    """The moderation result for one post, as published on `memes.verdicts`.
+
+    `action` says what to do with the post. A post may get several verdicts, and a verdict may be
+    delivered twice: for each `id`, keep the one with the highest `revision`.
+    """
+
     model_config = ConfigDict(serialize_by_alias=True)
 
     @computed_field  # type: ignore[prop-decorator]
@@ -62,7 +77,7 @@ DELETED = Finding(status="deleted", action="allow")
 
 
 def rejected(error: Rejected, **known: Any) -> Finding:
-    """What could not be read is never allowed."""
+    """Build the finding for an unreadable message, which is sent to review and never allowed."""
     message = clean(error.message)
     return Finding(
         status="rejected",

@@ -10,9 +10,9 @@ from memesift_models.media.decode import looks_like_picture
 
 
 def find_pictures(arguments: Iterable[str]) -> tuple[list[str], int]:
-    """The ids of the pictures named, and how many other files the folders hold.
+    """Return the ids of the pictures named, and the number of other files in the folders.
 
-    An id is a file's absolute path, or an address. Raises `UserError` for a wrong path.
+    An id is a file's absolute path, or a URL. Raises `UserError` for a wrong path.
     """
     found, skipped = [], 0
     for argument in arguments:
@@ -38,7 +38,10 @@ def is_address(source: str) -> bool:
 
 
 def read_value(source: str, limit: int) -> bytes:
-    """Reads one byte past `limit` at most. Raises `OSError`."""
+    """Return the record value for a source: a file's bytes, or a JSON message for a URL.
+
+    At most `limit` + 1 bytes are read, enough to show that a file is too large. Raises `OSError`.
+    """
     if is_address(source):
         return json.dumps({"image_url": source}).encode()
     with open(source, "rb") as file:
@@ -46,6 +49,8 @@ def read_value(source: str, limit: int) -> bytes:
 
 
 def _visible_files(folder: Path) -> list[Path]:
+    """List a folder's files recursively, leaving out hidden files and folders."""
+
     def refuse(error: OSError) -> None:
         raise UserError(f"Cannot read {error.filename}: {error.strerror}.")
 

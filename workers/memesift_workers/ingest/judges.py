@@ -1,4 +1,4 @@
-"""Call the analyzer, and tell a subject that breaks it from a server that is away."""
+"""Call the analyzer, and distinguish an input that breaks it from a server that is down."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,25 +13,30 @@ from memesift_models.serving.analysis import Analyses, Analyzer, Subject, name_s
 from memesift_workers import metrics
 from memesift_workers.domain.events import MAX_TEXT
 
-# A server that is killed by chance is not killed by the same subject so many times running.
+# An input is rejected only after this many failures in a row, which a chance crash will not cause.
 _TRIES = 3
 RESTART_SECONDS = 120
 
 
 class Scored(NamedTuple):
+    """One input's result, as a row of its batch's analyses."""
+
     analyses: Analyses
     row: int
 
 
 @dataclass(frozen=True)
 class Judges:
-    """An analyzer, and the bundle that it served when a batch began."""
+    """An analyzer, with the manifest of the bundle that it served when the batch began."""
 
     analyzer: Analyzer
     manifest: Manifest
 
     def score(self, subjects: Mapping[str, Subject]) -> dict[str, Scored | Rejected]:
-        """Raises `Outage` if the server stays away, or its bundle has been swapped."""
+        """Score inputs as one batch. If that fails, score each alone and reject those that fail.
+
+        Raises `Outage` if the server stays down, or if its bundle has been swapped.
+        """
         results: dict[str, Scored | Rejected] = {}
         if together := self._try(list(subjects.values())):
             results |= {key: Scored(together, row) for row, key in enumerate(subjects)}
@@ -45,12 +50,12 @@ class Judges:
         return results
 
     def word_risks(self, texts: Sequence[str]) -> dict[str, dict[str, float] | Rejected]:
-        """Words without a picture are scored by the heads that need none."""
+        """Score texts that have no picture, using only the risk heads that read words alone."""
         heads = self.manifest.heads
         names = [head.name for head in heads if head.is_risk and head.reads == "words"]
         risks: dict[str, dict[str, float] | Rejected] = {"": {}}
-        for some in _portions(sorted(set(texts) - {""})):
-            for text, scored in self.score({text: Subject([], text) for text in some}).items():
+        for batch in _chunks(sorted(set(texts) - {""})):
+            for text, scored in self.score({text: Subject([], text) for text in batch}).items():
                 if isinstance(scored, Rejected):
                     risks[text] = scored
                 else:
@@ -59,18 +64,25 @@ class Judges:
         return risks
 
     def _try(self, subjects: list[Subject]) -> Analyses | None:
-        """None if they failed, and the analyzer then answered for a harmless one."""
+        """Analyze inputs once, and return None if they may be the cause of a failure.
+
+        That is so if a result is not finite, or if the call fails but a harmless input then works.
+        """
         try:
             with metrics.STEP_SECONDS.labels("models").time():
                 result = self.analyzer.analyze(subjects)
         except Outage:
-            self._wait_until_well()
+            self._wait_until_healthy()
             return None
         if result.model_version != self.manifest.version:
             raise Outage("The served bundle changed in the middle of a batch.")
         return result if all(np.isfinite(part).all() for part in result.arrays()) else None
 
-    def _wait_until_well(self) -> None:
+    def _wait_until_healthy(self) -> None:
+        """Wait until the analyzer answers a harmless input with the same bundle.
+
+        Raises `Outage` if it stays down, or comes back with another bundle.
+        """
         metrics.OUTAGES.inc()
         harmless = Subject([np.zeros((self.manifest.side,) * 2 + (3,), np.uint8)], "hello")
         for attempt in stamina.retry_context(Outage, None, RESTART_SECONDS, wait_max=1):
@@ -81,13 +93,16 @@ class Judges:
             raise Outage("The served bundle changed in the middle of a batch.")
 
 
-def _portions(texts: list[str]) -> Iterator[list[str]]:
-    """A batch of the longest texts, sent at once, would time out every time that it was tried."""
-    portion: list[str] = []
+def _chunks(texts: list[str]) -> Iterator[list[str]]:
+    """Split texts into chunks of at most `MAX_TEXT` characters.
+
+    A whole batch of the longest texts, sent at once, would time out on every attempt.
+    """
+    chunk: list[str] = []
     for text in texts:
-        if portion and sum(map(len, portion)) + len(text) > MAX_TEXT:
-            yield portion
-            portion = []
-        portion.append(text)
-    if portion:
-        yield portion
+        if chunk and sum(map(len, chunk)) + len(text) > MAX_TEXT:
+            yield chunk
+            chunk = []
+        chunk.append(text)
+    if chunk:
+        yield chunk

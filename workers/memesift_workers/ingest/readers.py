@@ -1,4 +1,4 @@
-"""Decode and read pictures in processes that can be killed."""
+"""Decode pictures and run OCR in child processes, which can be killed if they hang."""
 
 import multiprocessing
 import os
@@ -17,18 +17,18 @@ from memesift_models.ocr.preprocess import DecodedPicture, preprocess
 from memesift_models.ocr.reader import NoReader, Reader
 
 SECONDS = 60
-# Raise it when a change to decoding or OCR outdates stored captions.
+# Increase this when a change to decoding or OCR makes the stored captions out of date.
 _REVISION = 2
 
 
 class Readers:
-    """Starts loading at once, in the background."""
+    """A pool of decoding and OCR processes, which start loading at once in the background."""
 
     def __init__(self, settings: Settings) -> None:
         engine = "google" if settings.reader == "google" else f"rapidocr-{version('rapidocr')}"
         self.name = f"{engine}/{_REVISION}"
         addresses = {"served": settings.torchserve_url, "google": settings.google_endpoint}
-        self._choice = (settings.reader, addresses.get(settings.reader, ""))
+        self._reader_config = (settings.reader, addresses.get(settings.reader, ""))
         self._count = settings.threads
         self._restarting = threading.Lock()
         self._start()
@@ -36,21 +36,29 @@ class Readers:
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
         self._pool = ProcessPool(self._count, initializer=follow_parent, context=context)
-        self._loading = [self._pool.schedule(_load, [self._choice]) for _ in range(self._count)]
+        self._loading = [
+            self._pool.schedule(_load, [self._reader_config]) for _ in range(self._count)
+        ]
 
     def wait_until_loaded(self) -> None:
-        """Raises `UserError` where the reader cannot be set up."""
+        """Wait for the OCR engine to load. Raises `UserError` if it cannot be set up."""
         for loading in self._loading:
             loading.result()
 
     def preprocess(
         self, pictures: Mapping[str, bytes], side: int, read: bool = True
     ) -> Iterator[dict[str, DecodedPicture | Rejected]]:
-        """Yield results as they come, while the rest are still being read. Raises `Outage`."""
+        """Decode and read pictures, yielding results while the rest are still being read.
+
+        OCR is skipped unless `read` is true. A picture whose process crashes is tried once more.
+        Raises `Outage` if the pool had to be restarted.
+        """
 
         def start(key: str) -> Future[DecodedPicture]:
-            choice = self._choice if read else ("none", "")
-            return pool.schedule(_look, [choice, pictures[key], side], timeout=SECONDS)
+            reader_config = self._reader_config if read else ("none", "")
+            return pool.schedule(
+                _preprocess_one, [reader_config, pictures[key], side], timeout=SECONDS
+            )
 
         pool = self._pool
         running: dict[Future[DecodedPicture], str] = {}
@@ -83,6 +91,7 @@ class Readers:
 
 
 def _outcome(task: Future[DecodedPicture]) -> DecodedPicture | Rejected:
+    """Return a finished task's picture, or the rejection that describes its failure."""
     try:
         return task.result()
     except Rejected as rejection:
@@ -94,7 +103,7 @@ def _outcome(task: Future[DecodedPicture]) -> DecodedPicture | Rejected:
 
 
 def follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, however it does."""
+    """Make this child process ignore Ctrl-C, and exit when its parent ends for any reason."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
@@ -105,12 +114,13 @@ def follow_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _load(choice: tuple[str, str]) -> None:
-    _reader(*choice)
+def _load(reader_config: tuple[str, str]) -> None:
+    _reader(*reader_config)
 
 
-def _look(choice: tuple[str, str], data: bytes, side: int) -> DecodedPicture:
-    reader = _reader(*choice)
+def _preprocess_one(reader_config: tuple[str, str], data: bytes, side: int) -> DecodedPicture:
+    """Decode and read one picture. This runs in a child process."""
+    reader = _reader(*reader_config)
     try:
         return preprocess(data, reader, side)
     except (Rejected, Outage):
@@ -121,6 +131,7 @@ def _look(choice: tuple[str, str], data: bytes, side: int) -> DecodedPicture:
 
 @cache
 def _reader(kind: str, address: str) -> Reader:
+    """Load an OCR engine, once for each process."""
     if kind == "none":
         return NoReader()
     if kind != "google":

@@ -17,7 +17,10 @@ OUTAGE_SECONDS = 70
 
 
 def scan(pipeline: Pipeline, sources: Sequence[str]) -> Iterator[Verdict]:
-    """Waits out a short outage, such as a spent quota, and raises `Outage` for a longer one."""
+    """Yield a verdict for each file or URL.
+
+    A short outage, such as a spent quota, is waited out. A longer one raises `Outage`.
+    """
     run = stamina.retry(on=Outage, attempts=None, timeout=OUTAGE_SECONDS)(pipeline.run)
     for start in range(0, len(sources), BATCH):
         events = [_event(source) for source in sources[start : start + BATCH]]
@@ -25,6 +28,7 @@ def scan(pipeline: Pipeline, sources: Sequence[str]) -> Iterator[Verdict]:
 
 
 def _event(source: str) -> Event:
+    """Build the event for a file or URL, as if it had arrived from Kafka."""
     value, error = b"", None
     try:
         value = read_value(source, MAX_PICTURE_BYTES)

@@ -1,4 +1,4 @@
-"""A worker's `/metrics` and `/health`."""
+"""Serve a worker's `/metrics` and `/health` over HTTP."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -16,11 +16,14 @@ from memesift_workers.service.watchdog import Watchdog
 
 
 class _Unlogged(WSGIRequestHandler):
+    """A request handler that writes no access log."""
+
     def log_message(self, *_: Any) -> None:
         pass
 
 
 def serve_health(settings: Settings, watchdog: Watchdog) -> None:
+    """Start the server in a background thread. `/health` answers 503 while the worker is stuck."""
     prometheus_client.disable_created_metrics()
     metrics.READY.set_function(lambda: watchdog.joined and not watchdog.stall_cause())
     exposition = prometheus_client.make_wsgi_app()

@@ -34,22 +34,23 @@ _START, _END, _NULL = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff" * 2, b"\xff" * 4
 
 
 def as_text(vector: np.ndarray) -> str:
-    """For a `halfvec` in a query. pgvector's own spelling is far slower."""
+    """Format a vector as a `halfvec` literal for a query. pgvector's formatter is far slower."""
     return orjson.dumps(vector.astype(np.float16), option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def as_vector(*sent: bytes) -> np.ndarray:
-    """From `halfvec_send`, whose header is four bytes. Several are set end to end."""
+    """Decode values of `halfvec_send`, skipping each 4-byte header, and concatenate them."""
     return np.frombuffer(b"".join(each[4:] for each in sent), ">f2").astype(np.float32)
 
 
 def new_ids(connection: Connection, table: Table, count: int) -> Sequence[int]:
+    """Reserve `count` ids from a table's sequence."""
     statement = f"SELECT nextval('{table.name}_id_seq') FROM generate_series(1, :count)"
     return sql(connection, statement, count=count).scalars().all()
 
 
 def copy(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Insert them, in the binary form of COPY. Keys that name no column are passed over."""
+    """Insert rows with binary COPY. Keys that are not columns of the table are ignored."""
     if not rows:
         return
     encoders = {each.name: _encoder(each.type) for each in table.c if each.name in rows[0]}
@@ -61,7 +62,7 @@ def copy(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]
     try:
         with connection.connection.cursor() as cursor:  # type: ignore[attr-defined]
             cursor.copy_expert(statement, io.BytesIO(b"".join([*parts, _END])), 2**20)
-    except psycopg2.Error as error:  # as SQLAlchemy would, so that an outage is seen as one
+    except psycopg2.Error as error:  # wrap it as SQLAlchemy does, so outages are recognized
         raise exc.DBAPIError.instance(statement, None, error, psycopg2.Error) from None
 
 
@@ -73,12 +74,13 @@ def _field(encode: _Encoder, value: Any) -> bytes:
 
 
 def _encoder(kind: TypeEngine) -> _Encoder:
+    """Return the function that encodes a value of this column type for binary COPY."""
     if not isinstance(kind, ARRAY):
         return _ENCODERS[type(kind)]
     encode, oid = _encoder(kind.item_type), _ELEMENT_OIDS[type(kind.item_type)]
 
     def array(values: Sequence[Any]) -> bytes:
-        heading = struct.pack(">5i", 1, 0, oid, len(values), 1)
-        return heading + b"".join([_field(encode, value) for value in values])
+        header = struct.pack(">5i", 1, 0, oid, len(values), 1)
+        return header + b"".join([_field(encode, value) for value in values])
 
     return array

@@ -1,4 +1,4 @@
-"""Running counts of groups, cards and hours, so that no page or rule has to count rows."""
+"""Keep running counts for groups, cards and hours, so that no page or rule has to count rows."""
 
 import json
 from collections import defaultdict
@@ -11,8 +11,11 @@ from memesift_models.bundles.manifest import RISKS
 from memesift_workers.domain.posts import Post
 from memesift_workers.store.database import Lock, lock, sql
 
-# Growth counts each post, fading by e an hour. At a steady rate it equals the posts an hour.
-_FADED = "growth * exp(greatest(extract(epoch FROM group_counts.last_seen_at - now()) / 3600, -50))"
+# Each post adds 1 to a group's growth, which decays by a factor of e every hour. At a steady rate,
+# growth therefore equals the number of posts per hour.
+_DECAYED_GROWTH = (
+    "growth * exp(greatest(extract(epoch FROM group_counts.last_seen_at - now()) / 3600, -50))"
+)
 _UPDATE = f"""
     INSERT INTO group_counts
     SELECT id, size, flagged, coalesce(first, now()), now(), growth FROM json_to_recordset(:groups)
@@ -20,7 +23,7 @@ _UPDATE = f"""
     ORDER BY id
     ON CONFLICT (copy_group) DO UPDATE SET size = group_counts.size + excluded.size,
         flagged = group_counts.flagged + excluded.flagged,
-        growth = CASE WHEN excluded.growth > 0 THEN group_counts.{_FADED} + excluded.growth
+        growth = CASE WHEN excluded.growth > 0 THEN group_counts.{_DECAYED_GROWTH} + excluded.growth
             ELSE group_counts.growth END,
         last_seen_at = CASE WHEN excluded.growth > 0 THEN now() ELSE group_counts.last_seen_at END;
 
@@ -39,7 +42,10 @@ _UPDATE = f"""
 
 
 def update(connection: Connection, changes: Sequence[tuple[Post | None, Post]]) -> None:
-    """Call it once the items' rows are written."""
+    """Adjust the counts for changed posts, given as (before, after) pairs.
+
+    Call it after the posts' rows are written, because a card's urgency is read from them.
+    """
     groups, cards, hours = (defaultdict[Any, Any](lambda: defaultdict(int)) for _ in range(3))
     for before, after in changes:
         for sign, item in ((-1, before), (1, after)):
@@ -76,18 +82,23 @@ def update(connection: Connection, changes: Sequence[tuple[Post | None, Post]]) 
 
 
 def of_groups(connection: Connection, groups: Sequence[int]) -> dict[int, tuple[int, float]]:
-    """Each one's size and growth."""
-    statement = f"SELECT copy_group, size, {_FADED} FROM group_counts WHERE copy_group = ANY(:ids)"
+    """Return each copy group's size and current growth."""
+    statement = (
+        f"SELECT copy_group, size, {_DECAYED_GROWTH} FROM group_counts WHERE copy_group = ANY(:ids)"
+    )
     return {
         id_: (size, growth) for id_, size, growth in sql(connection, statement, ids=list(groups))
     }
 
 
 def take(connection: Connection, name: str, cap: int) -> bool:
-    """Use up one of today's `cap`, if any is left. Days end at midnight UTC."""
+    """Use one unit of the daily allowance `name`, or return False if `cap` is reached.
+
+    Days end at midnight UTC.
+    """
     spent = "SELECT count >= :cap FROM daily_counts WHERE name = :name AND day = current_date"
     if sql(connection, spent, name=name, cap=cap).scalar():
-        return False  # without the lock, which other workers' batches would queue for
+        return False  # skip the lock, so that other workers' batches do not wait for it
     lock(connection, Lock.COUNTING)
     statement = """INSERT INTO daily_counts SELECT :name, current_date, 1 WHERE :cap > 0
         ON CONFLICT (name, day) DO UPDATE SET count = daily_counts.count + 1

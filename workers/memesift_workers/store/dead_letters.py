@@ -1,4 +1,4 @@
-"""Rejected messages, with their payloads."""
+"""Store dead letters: rejected messages, with their payloads, which can be sent again."""
 
 import json
 from collections.abc import Sequence
@@ -13,21 +13,23 @@ from memesift_workers.store import outbox
 from memesift_workers.store.database import sql
 from memesift_workers.store.tables import dead_letters
 
-# One whose post has since been edited, deleted or read after all must not be sent again.
-_STANDS = """status = 'rejected'
+# A dead letter must not be replayed if its post has since been edited, deleted or processed.
+_STILL_REJECTED = """status = 'rejected'
     AND mark->'digests'->>-1 = left(encode(sha256(value), 'hex'), 32)"""
 _LETTERS = "dead_letters AS letter JOIN items ON items.key = item_key"
-_CHOSEN = "(:code = '' OR letter.error->>'code' = :code) AND (:post = '' OR item_id = :post)"
+_FILTER = "(:code = '' OR letter.error->>'code' = :code) AND (:post = '' OR item_id = :post)"
 _CAUSES = f"""
-    SELECT letter.error->>'code' AS code, count(*), count(*) FILTER (WHERE {_STANDS}) AS standing,
+    SELECT letter.error->>'code' AS code, count(*),
+        count(*) FILTER (WHERE {_STILL_REJECTED}) AS standing,
         max(letter.created_at) AS last, min(letter.error->>'message') AS message
     FROM {_LETTERS} GROUP BY 1 ORDER BY 2 DESC"""
 _LIST = f"""
-    SELECT item_id, letter.error, letter.created_at FROM {_LETTERS} WHERE {_CHOSEN}
+    SELECT item_id, letter.error, letter.created_at FROM {_LETTERS} WHERE {_FILTER}
     ORDER BY letter.id DESC LIMIT :limit"""
 _REPLAYABLE = f"""
     SELECT letter.id, item_id, value, CAST(mark->>'timestamp_ms' AS bigint) AS timestamp_ms
-    FROM {_LETTERS} WHERE letter.id > :after AND letter.id <= :last AND {_CHOSEN} AND {_STANDS}
+    FROM {_LETTERS} WHERE letter.id > :after AND letter.id <= :last AND {_FILTER}
+        AND {_STILL_REJECTED}
         AND (:everything OR CAST(letter.error->>'retryable' AS boolean))
     ORDER BY letter.id LIMIT 16"""
 
@@ -35,7 +37,10 @@ _REPLAYABLE = f"""
 def add(
     connection: Connection, key: bytes, event: Event, error: Error
 ) -> outbox.OutboxEntry | None:
-    """The notice for `memes.dead`, which holds no payload. None for a redelivery."""
+    """Store a rejected message, and return its notice for `memes.dead`, which has no payload.
+
+    Returns None for a redelivery, which is already stored.
+    """
     record = event.record
     row = vars(record) | {"item_key": key, "item_id": event.id, "error": error.model_dump()}
     statement = insert(dead_letters).on_conflict_do_nothing().returning(dead_letters.c.id)
@@ -47,21 +52,27 @@ def add(
 
 
 def by_cause(connection: Connection) -> Sequence[Row]:
+    """Count the dead letters of each error code, and how many of them are still rejected."""
     return sql(connection, _CAUSES).all()
 
 
 def listed(connection: Connection, code: str, post: str, limit: int) -> Sequence[Row]:
+    """Return the newest dead letters. An empty `code` or `post` matches all."""
     return sql(connection, _LIST, code=code, post=post, limit=limit).all()
 
 
 def newest(connection: Connection) -> int:
+    """Return the id of the newest dead letter, or 0 if there is none."""
     return sql(connection, "SELECT coalesce(max(id), 0) FROM dead_letters").scalar_one()
 
 
 def replayable(
     connection: Connection, code: str, post: str, everything: bool, after: int, last: int
 ) -> Sequence[Row]:
-    """The next few. Unless `everything`, only those that may succeed if they are sent again."""
+    """Return the next few dead letters to replay, with ids above `after` and up to `last`.
+
+    Only those with a retryable error are returned, unless `everything` is true.
+    """
     chosen = {"code": code, "post": post, "everything": everything}
     return sql(connection, _REPLAYABLE, **chosen, after=after, last=last).all()
 

@@ -1,4 +1,4 @@
-"""Messages whose picture is slow to fetch. They wait here, so that their partition goes on."""
+"""Hold messages whose picture is slow to fetch, so that they do not block their partition."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -9,7 +9,7 @@ from memesift_workers.domain.events import Event, KafkaRecord
 from memesift_workers.store import posts
 from memesift_workers.store.database import sql
 
-_TAKEN_SECONDS = 60
+_LEASE_SECONDS = 60
 _COLUMNS = ", ".join(f'"{field.name}"' for field in fields(KafkaRecord))
 _PARK = f"""
     INSERT INTO parked (item_key, author_key, {_COLUMNS})
@@ -22,14 +22,18 @@ _TAKE = f"""
 
 
 def park(connection: Connection, events: Sequence[Event]) -> None:
+    """Store events for later, under keys by which erasing a post or an author finds them."""
     for event in events:
         owners = {"item": posts.key_of(event.id), "author": posts.author_key(event.message.author)}
         sql(connection, _PARK, **vars(event.record), **owners)
 
 
 def take(connection: Connection, most: int) -> dict[int, KafkaRecord]:
-    """Oldest first. If they are not finished within a minute, another worker may take them too."""
-    rows = sorted(sql(connection, _TAKE, seconds=_TAKEN_SECONDS, n=most).all())
+    """Lease the oldest parked records, and return them by row id.
+
+    If they are not finished within a minute, another worker may take them too.
+    """
+    rows = sorted(sql(connection, _TAKE, seconds=_LEASE_SECONDS, n=most).all())
     return {
         id_: KafkaRecord(topic, partition, offset, at, key and bytes(key), bytes(value))
         for id_, topic, partition, offset, at, key, value in rows

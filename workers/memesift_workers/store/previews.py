@@ -1,4 +1,4 @@
-"""Small pictures for moderators. A match on a sealed bank never has one."""
+"""Store the small pictures that moderators see. A match on a sealed bank never has one."""
 
 from collections.abc import Collection, Mapping
 
@@ -8,7 +8,7 @@ from memesift_workers.store.database import sql
 
 
 def add(connection: Connection, jpegs: Mapping[str, bytes]) -> None:
-    """Keyed by the picture's SHA-256."""
+    """Store previews, given by the SHA-256 of their pictures. Existing previews are kept."""
     if jpegs:
         sql(
             connection,
@@ -20,6 +20,7 @@ def add(connection: Connection, jpegs: Mapping[str, bytes]) -> None:
 
 
 def lacking(connection: Connection, shas: Collection[str]) -> set[str]:
+    """Return those of the hashes that have no preview."""
     held = "SELECT image_sha256 FROM previews WHERE image_sha256 = ANY(:shas)"
     return set(shas) - set(sql(connection, held, shas=list(shas)).scalars()) if shas else set()
 

@@ -1,4 +1,4 @@
-"""What the trainer learns from, and the record of its runs."""
+"""Read the moderators' decisions that retraining learns from, and record its runs."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,8 @@ from memesift_workers.store.database import sql
 
 MOST_DECISIONS = 50_000
 
-# A wave counts once, by its newest decision. A removal for a post's own words says nothing of its
-# picture, and an erased post has no analysis left.
+# A copy group counts once, by its newest decision. A removal for the post's text is left out, as it
+# says nothing about the picture. An erased post is left out too, as it has no analysis.
 _DECISIONS = """
     SELECT newest.*, base_scores, halfvec_send(picture_vector) AS picture,
         halfvec_send(text_vector) AS words
@@ -25,11 +25,15 @@ _DECISIONS = """
 
 
 def decisions(connection: Connection, base_version: str) -> Sequence[Row]:
-    """Oldest first, on memes whose stored vectors and scores came from that network."""
+    """Return the latest decisions, oldest first, on memes that network `base_version` scored."""
     return sql(connection, _DECISIONS, base=base_version, most=MOST_DECISIONS).all()[::-1]
 
 
 def is_due(connection: Connection, hours: float, least_new: int) -> bool:
+    """Tell whether the last run is `hours` old, and `least_new` decisions are new.
+
+    A decision is new if it came after the last run that did not fail.
+    """
     statement = """
         SELECT NOT EXISTS (
             SELECT FROM retrainings WHERE started_at > now() - :hours * interval '1 hour'
@@ -44,6 +48,7 @@ def is_due(connection: Connection, hours: float, least_new: int) -> bool:
 def record(
     connection: Connection, outcome: str, summary: str, version: str | None, report: str | None
 ) -> None:
+    """Record a retraining run, with the id of the last decision made before it began."""
     statement = """
         INSERT INTO retrainings (started_at, last_ruling, outcome, summary, version, report)
         SELECT now(), coalesce(max(id), 0), :outcome, :summary, :version, :report

@@ -1,4 +1,7 @@
-"""The console's users, and their sessions, API tokens and one-time links. Only hashes are kept."""
+"""Store the console's users, sessions, API tokens and one-time links.
+
+Passwords and tokens are stored only as hashes.
+"""
 
 import hashlib
 import re
@@ -28,10 +31,13 @@ _HASHER = PasswordHasher()
 
 
 class User(NamedTuple):
+    """A user of the console or the HTTP API."""
+
     name: str
     role: Role
 
     def may(self, least: Role) -> bool:
+        """Tell whether the user has the role `least` or a higher one."""
         return get_args(Role).index(self.role) >= get_args(Role).index(least)
 
 
@@ -56,7 +62,7 @@ def set_role(connection: Connection, name: str, role: Role) -> None:
 
 
 def set_password(connection: Connection, name: str, password: str) -> None:
-    """It ends the user's sessions and links."""
+    """Set a user's password, and end their sessions and one-time links. API tokens stay valid."""
     if len(password) < LEAST_PASSWORD:
         raise UserError(f"A password needs at least {LEAST_PASSWORD} characters.")
     _change(connection, "UPDATE users SET password_hash = :hash", name, hash=_HASHER.hash(password))
@@ -64,11 +70,14 @@ def set_password(connection: Connection, name: str, password: str) -> None:
 
 
 def check_password(connection: Connection, name: str, password: str) -> bool:
-    """It takes as long for a name that nobody has."""
+    """Tell whether a password is right.
+
+    The check takes just as long for an unknown name, so timing does not reveal who has an account.
+    """
     query = "SELECT password_hash FROM users WHERE name = lower(:name)"
     stored = sql(connection, query, name=name).scalar()
     with suppress(VerificationError):
-        return _HASHER.verify(stored or _nobodys_hash(), password)
+        return _HASHER.verify(stored or _dummy_hash(), password)
     return False
 
 
@@ -80,6 +89,7 @@ def listed(connection: Connection) -> Sequence[Row]:
 
 
 def issue(connection: Connection, name: str, kind: Kind) -> str:
+    """Create a token for a user and return it. It cannot be read back later."""
     if not exists(connection, name):
         raise UserError(f"There is no user {name}.")
     token = secrets.token_hex(24)
@@ -90,7 +100,7 @@ def issue(connection: Connection, name: str, kind: Kind) -> str:
 
 
 def first_link(connection: Connection) -> str | None:
-    """A token that sets `admin`'s password, for as long as nobody has one."""
+    """Issue a token that sets `admin`'s password, or return None once any user has a password."""
     if sql(connection, "SELECT 1 FROM users WHERE password_hash IS NOT NULL").first():
         return None
     sql(connection, "INSERT INTO users VALUES ('admin', 'admin') ON CONFLICT DO NOTHING")
@@ -99,6 +109,7 @@ def first_link(connection: Connection) -> str | None:
 
 
 def holder(connection: Connection, token: str, kind: Kind, use_up: bool = False) -> User | None:
+    """Return the user of a valid, unexpired token, or None. `use_up` also deletes the token."""
     where = "sha256 = :sha AND kind = :kind AND coalesce(expires_at > now(), true)"
     found = (
         f"DELETE FROM tokens WHERE {where} RETURNING name"
@@ -118,10 +129,12 @@ def revoke(connection: Connection, number: int) -> None:
 
 
 def console_secret(connection: Connection) -> str:
+    """Return the secret that signs the console's CSRF tokens."""
     return str(sql(connection, "SELECT secret FROM console_secret").scalar_one())
 
 
 def _change(connection: Connection, statement: str, name: str, **values: str) -> None:
+    """Run an UPDATE or DELETE on one user. Raises `UserError` if there is no such user."""
     if not sql(connection, f"{statement} WHERE name = lower(:name)", name=name, **values).rowcount:
         raise UserError(f"There is no user {name}.")
 
@@ -131,5 +144,5 @@ def _digest(token: str) -> bytes:
 
 
 @cache
-def _nobodys_hash() -> str:
+def _dummy_hash() -> str:
     return _HASHER.hash(secrets.token_hex())

@@ -1,4 +1,4 @@
-"""How to reach Kafka, and the topics there."""
+"""Connect to Kafka, and create memesift's topics there."""
 
 import ssl
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ from memesift_workers.domain.topic_names import DEAD, INCOMING, VERDICTS
 
 PARTITIONS = 12
 RETENTION_DAYS = 7
-# Room for the largest picture in base64.
+# This leaves room for the largest picture in base64.
 MAX_MESSAGE_BYTES = 32 * 2**20
 
 
 class Brokers:
-    """Its clients block, and raise what `as_outage` turns into `Outage`."""
+    """A factory for blocking Kafka clients. Use them inside `as_outage`."""
 
     def __init__(self, settings: Settings) -> None:
         self.addresses = settings.kafka.split(",")
@@ -29,13 +29,14 @@ class Brokers:
 
     @contextmanager
     def as_outage(self) -> Iterator[None]:
+        """Turn any Kafka error raised in the block into `Outage`."""
         try:
             yield
         except KafkaError as error:
             raise Outage(f"Kafka at {','.join(self.addresses)} is not answering: {error}") from None
 
     def create_topics(self) -> None:
-        """Those that exist are left as they are. Raises `Outage`."""
+        """Create the missing topics, and leave existing ones unchanged. Raises `Outage`."""
         configs = {
             "retention.ms": str(RETENTION_DAYS * 86_400_000),
             "max.message.bytes": str(MAX_MESSAGE_BYTES),
@@ -53,7 +54,7 @@ class Brokers:
         return KafkaConsumer(isolation_level="read_committed", **self._options(), **options)
 
     def producer(self) -> KafkaProducer:
-        """An idempotent one, which keeps each key's order through retries."""
+        """Create an idempotent producer, which keeps each key's order through retries."""
         return KafkaProducer(
             enable_idempotence=True,
             max_request_size=MAX_MESSAGE_BYTES,

@@ -18,6 +18,8 @@ log = structlog.get_logger()
 
 
 class Relay:
+    """Publishes the records of the outbox table to Kafka."""
+
     def __init__(self, database: Database, brokers: Brokers) -> None:
         self._database = database
         self._brokers = brokers
@@ -25,10 +27,11 @@ class Relay:
         self._wanted = threading.Event()
 
     def wake(self) -> None:
+        """Make the relay check the outbox now, without waiting for its next poll."""
         self._wanted.set()
 
     def run(self) -> None:
-        """Never returns. A record may be published twice, and is never dropped."""
+        """Publish the outbox forever. A record may be published twice, but is never dropped."""
         while True:
             self._wanted.clear()
             try:
@@ -42,6 +45,7 @@ class Relay:
                 self._wanted.wait(_POLL_SECONDS)
 
     def _publish(self, records: list[outbox.OutboxEntry]) -> None:
+        """Send records and wait until Kafka has them all. A producer that fails is discarded."""
         with self._brokers.as_outage():
             producer, self._producer = self._producer or self._brokers.producer(), None
             try:
@@ -52,7 +56,7 @@ class Relay:
                 for receipt in receipts:
                     receipt.get()
             except BaseException:
-                producer.close(timeout=0)  # what it still holds must not overtake the retry
+                producer.close(timeout=0)  # its buffered records must not overtake the retry
                 raise
             self._producer = producer
         for record in records:

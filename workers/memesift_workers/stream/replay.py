@@ -9,7 +9,10 @@ from memesift_workers.stream.brokers import Brokers
 
 
 def replay(database: Database, brokers: Brokers, code: str, post: str, everything: bool) -> int:
-    """Gives the count sent. One that fails again becomes a new dead letter."""
+    """Send the matching dead letters again, and return how many were sent.
+
+    A message that fails again becomes a new dead letter.
+    """
     with database.begin() as connection:
         after, last = 0, dead_letters.newest(connection)
     sent: set[str] = set()
@@ -21,7 +24,7 @@ def replay(database: Database, brokers: Brokers, code: str, post: str, everythin
                     return len(sent)
                 for _, id_, value, timestamp_ms in letters:
                     if id_ not in sent:
-                        # Just after the original, so that a later edit or delete still wins.
+                        # Date it just after the original, so a later edit or delete still wins.
                         options = {"key": id_.encode(), "timestamp_ms": timestamp_ms + 1}
                         producer.send(INCOMING, bytes(value), **options).get()
                         sent.add(id_)

@@ -1,4 +1,4 @@
-"""Tell a caption's lines from a watermark's or a screenshot frame's."""
+"""Separate a caption's lines from marginal ones: watermarks and a screenshot's interface."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from memesift_models.ocr.reader import Place, Reading
 from memesift_models.text.spelling import is_word
 from memesift_workers.domain.events import clean
 
-# A handle, an address or a forum's name.
+# Matches a user's handle, a web address or a forum's name.
 HANDLE = re.compile(
     r"[@©®] ?\w[\w.]*|\b9gag\b|\b[a-z]{2,}\.[a-z]{2,}\.[a-z]{2,}\b|"
     r"\b[ru]/\w+|\bwww\.\S+|\S*\w[.,] ?(?:com|net|org|io|co|tv|me|ru|uk)\b\S*|\w+_\w+",
@@ -17,8 +17,8 @@ HANDLE = re.compile(
 NEGATION = re.compile(r"no|not|never|none|nobody|cannot|\w+n't|(?:ca|do|wo|is|are|did|was|does)nt")
 
 _COUNT = re.compile(r"\d+(?:k|m|h|d|w|s|g|am|pm|hrs?|min)?")
-# What apps write around a post, and what meme sites call themselves.
-_FURNITURE = frozenset(
+# Words that apps show around a post, and the names of meme sites.
+_INTERFACE_WORDS = frozenset(
     """like likes liked comment comments share shares shared reply replies retweet retweets
     retweeted repost reposts tweet tweets quote quotes follow following followers post posts
     posted by ago view views all hour hours minute minutes mins day days week weeks just now
@@ -30,85 +30,102 @@ _FURNITURE = frozenset(
     dec""".split()  # noqa: SIM905
 )
 _SMALL = 0.75
-_FURNITURE_HEIGHT = 0.085
-_RIM = 0.2
+_INTERFACE_HEIGHT = 0.085
+_BORDER = 0.2
 _TOUCHING = 0.012
 
 
 class Line(NamedTuple):
+    """One line of text that OCR found. `marginal` is true if it is not part of the caption."""
+
     text: str
     marginal: bool = False
     cut: bool = False
-    """It runs into the picture's edge, so a crop may have taken some of it."""
+    """True if the line touches the picture's edge, so a crop may have removed part of it."""
     box: Sequence[float] | None = None
-    """Its `Place`, in fractions of the picture's width and height."""
+    """The line's `Place`, in fractions of the picture's width and height."""
 
 
 def sort_lines(reading: Reading, size: tuple[int, int]) -> list[Line]:
-    """Where much was unread, those lines follow, without text.
+    """Classify each line that OCR read as caption or margin.
 
-    Without places, only a line that is nothing but a mark is marginal.
+    If much of the text was unreadable, the unread lines are appended with empty text. If the reader
+    gave no positions, a line is marginal only when it has a handle and no content words.
     """
     texts, places = clean(list(reading.lines)), reading.places
     unread = [Line("", box=_box(place, size)) for place in reading.unread_places * reading.unread]
     if not places:
-        return [Line(t, bool(HANDLE.search(t)) and not _own_words(t)) for t in texts] + unread
+        return [Line(t, bool(HANDLE.search(t)) and not _content_words(t)) for t in texts] + unread
     tallest = max(place.height for place in places)
-    doubtful = [_may_be_marginal(*each, tallest, size) for each in zip(texts, places, strict=True)]
-    sure = [place for place, doubt in zip(places, doubtful, strict=True) if not doubt]
+    candidates = [
+        _may_be_marginal(*each, tallest, size) for each in zip(texts, places, strict=True)
+    ]
+    caption_places = [
+        place for place, is_candidate in zip(places, candidates, strict=True) if not is_candidate
+    ]
     return [
         Line(
             text,
-            doubt
-            and bool(HANDLE.search(text) or not any(_stacked(place, other) for other in sure)),
+            is_candidate
+            and bool(
+                HANDLE.search(text) or not any(_stacked(place, other) for other in caption_places)
+            ),
             _distance_to_edge(place, size) <= _TOUCHING,
             _box(place, size),
         )
-        for text, place, doubt in zip(texts, places, doubtful, strict=True)
+        for text, place, is_candidate in zip(texts, places, candidates, strict=True)
     ] + unread
 
 
 def margin_words(lines: Sequence[Line]) -> str:
-    """All that one copy may say and another not. No decision on a group vouches for it."""
+    """Return the marginal lines and handles, which may differ between copies of one meme.
+
+    A decision on a copy group does not cover these words.
+    """
     parts = ([line.text] if line.marginal else HANDLE.findall(line.text) for line in lines)
-    return " ".join(part for own in parts for part in own)
+    return " ".join(part for found in parts for part in found)
 
 
 def _may_be_marginal(text: str, place: Place, tallest: float, size: tuple[int, int]) -> bool:
-    own, small = _own_words(text), place.height <= _SMALL * tallest
-    common = sum(len(word) > 1 and is_word(word) for word in own)
-    if any(map(NEGATION.fullmatch, own)):
+    """Tell whether a line's words, size and position suggest a watermark or an interface."""
+    content, small = _content_words(text), place.height <= _SMALL * tallest
+    common = sum(len(word) > 1 and is_word(word) for word in content)
+    if any(map(NEGATION.fullmatch, content)):
         return False
-    on_rim = _distance_to_edge(place, size) <= _TOUCHING * 4 or not (
-        _RIM < (place.top + place.bottom) / 2 / size[1] < 1 - _RIM
+    near_border = _distance_to_edge(place, size) <= _TOUCHING * 4 or not (
+        _BORDER < (place.top + place.bottom) / 2 / size[1] < 1 - _BORDER
     )
-    modest = small or place.height <= _FURNITURE_HEIGHT * size[0]
+    modest = small or place.height <= _INTERFACE_HEIGHT * size[0]
     if HANDLE.search(text):
-        return not own or (modest and len(own) <= (3 if on_rim and small else 1))
+        return not content or (modest and len(content) <= (3 if near_border and small else 1))
     centred = abs(place.left + place.right - size[0]) < 0.06 * size[0]
-    if centred and not (small and (not own or _COUNT.search(text))):
-        return False  # as captions are, even those in an app's own words
-    if not own:
-        return small or (modest and on_rim)
-    return len(own) <= 2 and common <= small and modest and (on_rim or (small and not common))
+    if centred and not (small and (not content or _COUNT.search(text))):
+        return False  # a centred line is a caption, even if it has only interface words
+    if not content:
+        return small or (modest and near_border)
+    return (
+        len(content) <= 2 and common <= small and modest and (near_border or (small and not common))
+    )
 
 
 def _box(place: Place, size: tuple[int, int]) -> list[float]:
     return [round(at / side, 4) for at, side in zip(place, (*size, *size, size[1]), strict=True)]
 
 
-def _own_words(text: str) -> list[str]:
+def _content_words(text: str) -> list[str]:
+    """Return a line's words, leaving out handles, interface words and counters such as "12k"."""
     words = re.findall(r"[^\W_]+(?:'\w+)?", HANDLE.sub(" ", text).lower())
-    return [word for word in words if word not in _FURNITURE and not _COUNT.fullmatch(word)]
+    return [word for word in words if word not in _INTERFACE_WORDS and not _COUNT.fullmatch(word)]
 
 
 def _stacked(one: Place, other: Place) -> bool:
-    """Whether two lines are set alike, one right under the other."""
+    """Tell whether two lines are of similar height, with one directly under the other."""
     gap = max(one.top, other.top) - min(one.bottom, other.bottom)
     overlap = min(one.right, other.right) > max(one.left, other.left)
     return overlap and gap < 0.3 * one.height and _SMALL < one.height / other.height < 1 / _SMALL
 
 
 def _distance_to_edge(place: Place, size: tuple[int, int]) -> float:
+    """Return the gap between a line and the nearest edge, as a fraction of the shorter side."""
     width, height = size
     return min(place.left, width - place.right, place.top, height - place.bottom) / min(size)

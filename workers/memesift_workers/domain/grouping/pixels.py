@@ -1,4 +1,4 @@
-"""Settle by sight what vectors and OCR leave in doubt."""
+"""Compare two previews pixel by pixel, where vectors and OCR cannot tell if they are copies."""
 
 import io
 from collections.abc import Sequence
@@ -11,68 +11,71 @@ from PIL import Image
 
 from memesift_workers.domain.grouping.margins import Line
 
-cv2.setNumThreads(0)  # the cores are the readers' and the models'
+cv2.setNumThreads(0)  # leave the cores to OCR and the models
 
-_POINTS = 700
-_LEAST_MATCHES = 25
-_LEAST_LINE = 11
-_LEAST_INSIDE = 0.6
-_LEAST_LIKENESS = 0.55
+_MAX_KEYPOINTS = 700
+_MIN_MATCHES = 25
+_MIN_LINE_HEIGHT = 11
+_MIN_COVERAGE = 0.6
+_MIN_LETTER_CORRELATION = 0.55
 # Added to both sides' variance, so that two flat patches agree and noise is no evidence.
-_FLAT = 120
-_COARSE_SIDE, _MARKS_SIDE = 220, 132
+_FLAT_VARIANCE = 120
+_COARSE_SIDE, _KEYPOINT_SIDE = 220, 132
 _WINDOW = 15
-_LEAST_TELLING = 0.02
-_ALIKE_WINDOW = 0.7
+_MIN_TEXTURED = 0.02
+_MIN_WINDOW_CORRELATION = 0.7
 _SAME_PICTURE = 0.3
 
 
 class Preview(NamedTuple):
+    """A picture's small JPEG, with the lines of text found in it."""
+
     preview: bytes
     lines: Sequence[Line]
 
 
-class _Marks(NamedTuple):
-    """Distinctive points. Finding them is most of the cost of a comparison."""
+class _Keypoints(NamedTuple):
+    """SIFT keypoints with their descriptors. Finding them is most of a comparison's cost."""
 
-    places: np.ndarray
-    looks: np.ndarray
+    positions: np.ndarray
+    descriptors: np.ndarray
 
 
 def letters_agree(one: Preview, other: Preview) -> bool:
-    """Whether two previews, laid over each other, agree in every letter that either has."""
+    """Tell whether two previews, once aligned, show the same letters in every caption line."""
     first, second = _grey(one.preview), _grey(other.preview)
-    onto_second = _alignment(_marks(first, first), _marks(second, second), _LEAST_MATCHES, 1.5)
+    onto_second = _alignment(
+        _keypoints(first, first), _keypoints(second, second), _MIN_MATCHES, 1.5
+    )
     return (
         onto_second is not None
-        and _agree(first, one.lines, second, onto_second)
-        and _agree(second, other.lines, first, cv2.invertAffineTransform(onto_second))
+        and _lines_agree(first, one.lines, second, onto_second)
+        and _lines_agree(second, other.lines, first, cv2.invertAffineTransform(onto_second))
     )
 
 
 def pictures_agree(one: Preview, other: Preview) -> bool:
-    """Whether two previews agree outside their words, as they stand or once aligned."""
+    """Tell whether two previews match outside their text, either stretched to fit or aligned."""
     first, second = _coarse(one.preview), _coarse(other.preview)
-    bare = [_outside(each.lines, grey) for each, grey in ((one, first), (other, second))]
+    masks = [_text_free_mask(each.lines, grey) for each, grey in ((one, first), (other, second))]
 
     def agree(onto_second: np.ndarray | None) -> bool:
         if onto_second is None:
             return False
-        laid, visible = (_laid(each, onto_second, first) for each in (second, bare[1]))
-        likeness, spread = _likeness(first, laid, 1.2, (_WINDOW, _WINDOW))
-        clear = cv2.erode(bare[0] & visible, np.ones((_WINDOW, _WINDOW), np.uint8)) > 0
-        telling = clear & (spread > _FLAT)
-        if (
-            telling.mean() < _LEAST_TELLING
-        ):  # words cover it or it is flat, so only its tone can tell
-            return not clear.any() or bool(np.median(cv2.absdiff(first, laid)[clear]) < 40)
-        return bool((likeness[telling] > _ALIKE_WINDOW).mean() >= _SAME_PICTURE)
+        warped, visible = (_warp(each, onto_second, first) for each in (second, masks[1]))
+        correlation, variance = _correlation(first, warped, 1.2, (_WINDOW, _WINDOW))
+        clear = cv2.erode(masks[0] & visible, np.ones((_WINDOW, _WINDOW), np.uint8)) > 0
+        textured = clear & (variance > _FLAT_VARIANCE)
+        if textured.mean() < _MIN_TEXTURED:
+            # The picture is flat or covered by text, so only brightness can be compared.
+            return not clear.any() or bool(np.median(cv2.absdiff(first, warped)[clear]) < 40)
+        return bool((correlation[textured] > _MIN_WINDOW_CORRELATION).mean() >= _SAME_PICTURE)
 
     stretch = np.diag(np.divide(second.shape, first.shape)[::-1]) @ np.eye(2, 3)
     if agree(stretch):
         return True
-    ours, theirs = _coarse_marks(one.preview), _coarse_marks(other.preview)
-    return agree(_alignment(ours, theirs, _LEAST_MATCHES // 3, 2))
+    ours, theirs = _coarse_keypoints(one.preview), _coarse_keypoints(other.preview)
+    return agree(_alignment(ours, theirs, _MIN_MATCHES // 3, 2))
 
 
 def _grey(preview: bytes) -> np.ndarray:
@@ -85,8 +88,8 @@ def _coarse(preview: bytes) -> np.ndarray:
 
 
 @lru_cache(128)
-def _coarse_marks(preview: bytes) -> _Marks:
-    return _marks(_coarse(preview), _reduced(_coarse(preview), _MARKS_SIDE))
+def _coarse_keypoints(preview: bytes) -> _Keypoints:
+    return _keypoints(_coarse(preview), _reduced(_coarse(preview), _KEYPOINT_SIDE))
 
 
 def _reduced(grey: np.ndarray, side: int) -> np.ndarray:
@@ -95,7 +98,8 @@ def _reduced(grey: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
 
 
-def _outside(lines: Sequence[Line], grey: np.ndarray) -> np.ndarray:
+def _text_free_mask(lines: Sequence[Line], grey: np.ndarray) -> np.ndarray:
+    """Return a mask that is 1 outside the lines' boxes and 0 inside them."""
     mask = np.ones_like(grey)
     for line in lines:
         if line.box:
@@ -110,38 +114,47 @@ def _region(box: Sequence[float], grey: np.ndarray) -> tuple[slice, slice]:
     return slice(top, bottom), slice(left, right)
 
 
-def _laid(other: np.ndarray, onto: np.ndarray, picture: np.ndarray) -> np.ndarray:
-    """`other` as it lies over `picture`, and zero where it does not reach."""
+def _warp(other: np.ndarray, onto: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    """Warp `other` into the coordinates of `picture`. Pixels that it does not cover are zero."""
     return cv2.warpAffine(
         other, onto, picture.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     )
 
 
-def _marks(grey: np.ndarray, searched: np.ndarray) -> _Marks:
-    """Found in `searched`, which may be a smaller copy, and placed in `grey`."""
+def _keypoints(grey: np.ndarray, searched: np.ndarray) -> _Keypoints:
+    """Find keypoints in `searched`, which may be a smaller copy, and scale them to `grey`."""
     if min(grey.shape) < 64:
-        return _Marks(np.empty(0), np.empty(0))
-    points, looks = cv2.SIFT.create(_POINTS).detectAndCompute(searched, None)
+        return _Keypoints(np.empty(0), np.empty(0))
+    points, descriptors = cv2.SIFT.create(_MAX_KEYPOINTS).detectAndCompute(searched, None)
     scale = np.divide(grey.shape, searched.shape)[::-1]
-    return _Marks(np.reshape([each.pt for each in points], (-1, 2)) * scale, looks)
+    return _Keypoints(np.reshape([each.pt for each in points], (-1, 2)) * scale, descriptors)
 
 
-def _alignment(ours: _Marks, theirs: _Marks, least: int, slack: float) -> np.ndarray | None:
-    if min(len(ours.places), len(theirs.places)) < least:
+def _alignment(
+    ours: _Keypoints, theirs: _Keypoints, min_matches: int, tolerance: float
+) -> np.ndarray | None:
+    """Estimate the affine transform from `ours` to `theirs`, or None if too few points match."""
+    if min(len(ours.positions), len(theirs.positions)) < min_matches:
         return None
-    pairs = cv2.BFMatcher().knnMatch(ours.looks, theirs.looks, k=2)
-    sure = [best for best, next_best in pairs if best.distance < 0.75 * next_best.distance]
-    if len(sure) < least:
+    pairs = cv2.BFMatcher().knnMatch(ours.descriptors, theirs.descriptors, k=2)
+    matches = [best for best, next_best in pairs if best.distance < 0.75 * next_best.distance]
+    if len(matches) < min_matches:
         return None
-    source = ours.places[[each.queryIdx for each in sure]]
-    target = theirs.places[[each.trainIdx for each in sure]]
-    matrix, fitting = cv2.estimateAffine2D(source, target, ransacReprojThreshold=slack)
-    return matrix if matrix is not None and fitting.sum() >= least else None
+    source = ours.positions[[each.queryIdx for each in matches]]
+    target = theirs.positions[[each.trainIdx for each in matches]]
+    matrix, inliers = cv2.estimateAffine2D(source, target, ransacReprojThreshold=tolerance)
+    return matrix if matrix is not None and inliers.sum() >= min_matches else None
 
 
-def _agree(picture: np.ndarray, lines: Sequence[Line], other: np.ndarray, onto: np.ndarray) -> bool:
-    laid = _laid(other, onto, picture)
-    covered = _laid(np.full_like(other, 255), onto, picture) == 255
+def _lines_agree(
+    picture: np.ndarray, lines: Sequence[Line], other: np.ndarray, onto: np.ndarray
+) -> bool:
+    """Tell whether every caption line of `picture` looks the same in the aligned `other`.
+
+    A line that is too small to compare, or that `other` does not cover, counts as a mismatch.
+    """
+    warped = _warp(other, onto, picture)
+    covered = _warp(np.full_like(other, 255), onto, picture) == 255
     for line in lines:
         if line.marginal:
             continue
@@ -149,24 +162,27 @@ def _agree(picture: np.ndarray, lines: Sequence[Line], other: np.ndarray, onto: 
             return False
         region, height = _region(line.box, picture), line.box[4] * len(picture)
         inside = covered[region]
-        if height < _LEAST_LINE or not inside.size or inside.mean() < _LEAST_INSIDE:
+        if height < _MIN_LINE_HEIGHT or not inside.size or inside.mean() < _MIN_COVERAGE:
             return False
-        if np.count_nonzero(~inside.any(0)) > height:  # a word's width is out of sight
+        if np.count_nonzero(~inside.any(0)) > height:  # a whole word may be cropped away
             return False
         ours = picture[region]
         theirs, letter = (
-            np.where(inside, laid[region], ours),
+            np.where(inside, warped[region], ours),
             (round(height / 2), round(0.8 * height)),
         )
-        if _likeness(ours, theirs, max(0.8, height / 30), letter)[0].min() < _LEAST_LIKENESS:
+        if (
+            _correlation(ours, theirs, max(0.8, height / 30), letter)[0].min()
+            < _MIN_LETTER_CORRELATION
+        ):
             return False
     return True
 
 
-def _likeness(
+def _correlation(
     ours: np.ndarray, theirs: np.ndarray, blur: float, window: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For the window around each pixel: the two sides' correlation, and their summed variance."""
+    """Return the two images' correlation and summed variance in the window around each pixel."""
     ours, theirs = (
         cv2.GaussianBlur(each.astype(np.float32), (0, 0), blur) for each in (ours, theirs)
     )
@@ -174,7 +190,7 @@ def _likeness(
     def mean(values: np.ndarray) -> np.ndarray:
         return cv2.blur(values, window)
 
-    own, other = mean(ours), mean(theirs)
-    together = mean(ours * theirs) - own * other
-    spread = mean(ours**2) - own**2 + mean(theirs**2) - other**2
-    return (2 * together + _FLAT) / (spread + _FLAT), spread
+    our_mean, their_mean = mean(ours), mean(theirs)
+    covariance = mean(ours * theirs) - our_mean * their_mean
+    variance = mean(ours**2) - our_mean**2 + mean(theirs**2) - their_mean**2
+    return (2 * covariance + _FLAT_VARIANCE) / (variance + _FLAT_VARIANCE), variance

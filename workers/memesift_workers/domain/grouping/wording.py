@@ -1,4 +1,4 @@
-"""Whether two captions say the same, allowing for OCR's slips and for no change of word."""
+"""Compare two captions, tolerating OCR's misreadings but not a change of word."""
 
 import re
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ _LONGEST_COMPARED = 400
 
 
 class Relation(Enum):
+    """How a new caption's words differ from an old caption's."""
+
     SAME = auto()
     ADDS_WORDS = auto()
     DROPS_WORDS = auto()
@@ -27,20 +29,22 @@ class Relation(Enum):
 
 
 class _Word(NamedTuple):
+    """A word's letters, whether a crop may have cut its line, and whether it is a handle."""
+
     letters: str
     cut: bool
-    mark: bool
+    is_handle: bool
 
 
 def relation(new: Sequence[Line], old: Sequence[Line]) -> Relation:
-    """What `new` is to `old`. Watermarks and frames are no part of either."""
+    """Tell how the caption `new` differs from `old`, ignoring watermarks and interface text."""
     ours, theirs = _words(new, old), _words(old, new)
     adds = drops = False
     for mine, other in _differences(ours, theirs):
-        if not _is_slip(mine, other):
+        if not _is_misreading(mine, other):
             adds, drops = adds or bool(mine), drops or bool(other)
     if adds and drops:
-        # Words set against the caption can spoil the word beside them.
+        # Words added right next to the caption can make OCR misread the neighbouring word.
         whole, part = sorted(map(_joined, (ours, theirs)), key=len, reverse=True)
         if len(whole) - len(part) < 8 or Indel.distance(whole, part) > len(whole) - len(part) + 2:
             return Relation.OTHER
@@ -49,23 +53,27 @@ def relation(new: Sequence[Line], old: Sequence[Line]) -> Relation:
 
 
 def are_alike(one: Sequence[Line], other: Sequence[Line]) -> bool:
-    """Whether a worse reading of one meme could give both."""
+    """Tell whether two captions are close enough to be poor readings of the same meme."""
     ours, theirs = core_letters(one), core_letters(other)
     return fuzz.ratio(ours, theirs) >= _ALIKE
 
 
 def core_letters(lines: Sequence[Line]) -> str:
+    """Return a caption's letters without margins or handles, and with lookalikes merged."""
     core = " ".join(HANDLE.sub("", line.text) for line in lines if not line.marginal)
     return letters(core).translate(_LOOKALIKES)
 
 
 def _words(lines: Sequence[Line], others: Sequence[Line]) -> list[_Word]:
-    """A line that only one side takes for marginal counts on both."""
+    """Split `lines` into the words to compare with `others`.
+
+    A marginal line is left out, unless `others` has the same line as part of its caption.
+    """
     core = [letters(line.text) for line in others if not line.marginal][:_LONGEST_COMPARED]
     words = []
     for line in lines:
-        own = letters(line.text)
-        if line.marginal and not any(fuzz.ratio(own, each) >= _SAME_LINE for each in core):
+        line_letters = letters(line.text)
+        if line.marginal and not any(fuzz.ratio(line_letters, each) >= _SAME_LINE for each in core):
             continue
         for index, part in enumerate(
             re.split(f"({HANDLE.pattern})", line.text, flags=re.IGNORECASE)
@@ -76,7 +84,10 @@ def _words(lines: Sequence[Line], others: Sequence[Line]) -> list[_Word]:
 
 
 def _differences(ours: list[_Word], theirs: list[_Word]) -> list[tuple[list[_Word], list[_Word]]]:
-    """Runs of words, between the places where both sides agree on letters and on a word's end."""
+    """Return the pairs of word runs in which the two captions differ.
+
+    A run ends wherever both captions agree on the letters and both have a word boundary.
+    """
     mine, other = _ends(ours), _ends(theirs)
     agreed = [(0, 0)]
     for block in Levenshtein.opcodes(_joined(ours), _joined(theirs)).as_matching_blocks():
@@ -89,9 +100,10 @@ def _differences(ours: list[_Word], theirs: list[_Word]) -> list[tuple[list[_Wor
     return [(one, other) for one, other in pairs if _joined(one) != _joined(other)]
 
 
-def _is_slip(one: list[_Word], other: list[_Word]) -> bool:
-    if not (any(word.mark for word in one) and any(word.mark for word in other)):
-        one, other = ([word for word in side if not word.mark] for side in (one, other))
+def _is_misreading(one: list[_Word], other: list[_Word]) -> bool:
+    """Tell whether OCR error, rather than a change of wording, explains two differing runs."""
+    if not (any(word.is_handle for word in one) and any(word.is_handle for word in other)):
+        one, other = ([word for word in side if not word.is_handle] for side in (one, other))
     short, long = sorted(map(_joined, (one, other)), key=len)
     both = [*one, *other]
     if short == long:
@@ -120,13 +132,13 @@ def _count(pattern: re.Pattern[str], words: list[_Word]) -> int:
 
 
 def _joined(words: Sequence[_Word]) -> str:
-    """With lookalike characters made one. Numbers keep theirs."""
+    """Join the words' letters and merge lookalike characters, except in multi-digit numbers."""
     plain = (w.letters if w.letters.isdigit() and len(w.letters) > 1 else None for w in words)
     return "".join(p or w.letters.translate(_LOOKALIKES) for p, w in zip(plain, words, strict=True))
 
 
 def _ends(words: Sequence[_Word]) -> dict[int, int]:
-    """For each place in the joined letters where a word ends, how many words came before."""
+    """Map each offset in the joined letters at which a word ends to the number of words so far."""
     ends, at = {0: 0}, 0
     for count, word in enumerate(words, start=1):
         ends[at := at + len(word.letters)] = count

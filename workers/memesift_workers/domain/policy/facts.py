@@ -1,4 +1,4 @@
-"""What a rule can ask about a meme."""
+"""Define the facts about a post that a policy's rules can refer to."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,11 +14,11 @@ _TEST_LETTERS = letters(TEST_FLAG)
 
 
 class Context(Frozen):
-    """The facts that a verdict does not show, as they stood when the meme was judged."""
+    """The facts that a verdict does not show, as they were when the meme was judged."""
 
     meme_risk: dict[str, float] = {}
     margin: str = ""
-    """A watermark's or a frame's words."""
+    """The words of a watermark or of a screenshot's interface."""
     margin_risk: dict[str, float] = {}
     text_risk: dict[str, float] = {}
     unread: bool = False
@@ -29,13 +29,15 @@ class Context(Frozen):
 
     @property
     def risk(self) -> dict[str, float]:
-        """The worst of the meme's, its margin's and the post's text's."""
+        """Return each risk's highest score among the meme, its margin and the post's text."""
         others = (self.margin_risk, self.text_risk)
         return {k: max(v, *(each.get(k, 0) for each in others)) for k, v in self.meme_risk.items()}
 
 
 @dataclass(frozen=True)
 class Facts:
+    """Everything about one post that rules are evaluated on."""
+
     context: Context
     caption: str = ""
     text: str = ""
@@ -45,7 +47,7 @@ class Facts:
     banks: tuple[str, ...] = ()
 
     def variables(self) -> dict[str, Any]:
-        """By their names in rules. A risk that the bundle lacks is 0."""
+        """Return the facts under the names that rules use. A risk that the bundle lacks is 0."""
         context, words = self.context, list(filter(None, (self.caption, self.text)))
         risks = {
             "risk": context.risk,
@@ -54,8 +56,8 @@ class Facts:
         }
         return {
             **{
-                f"{kind}.{name}": own.get(name, 0.0)
-                for kind, own in risks.items()
+                f"{kind}.{name}": scores.get(name, 0.0)
+                for kind, scores in risks.items()
                 for name in RISKS
             },
             "risks": risks["risk"],
@@ -77,7 +79,7 @@ class Facts:
         }
 
     def without_meme(self) -> "Facts":
-        """What is left to judge once a moderator has allowed the picture and its caption."""
+        """Return the facts still to judge after a moderator allows the picture and caption."""
         kept = self.context.model_dump(include={"margin_risk", "text_risk", "author_removals"})
         context = Context(meme_risk=dict.fromkeys(self.context.meme_risk, 0.0), **kept)
         labels = {
@@ -87,4 +89,5 @@ class Facts:
         return replace(self, context=context, caption=self.context.margin, labels=labels, banks=())
 
     def without_text(self) -> "Facts":
+        """Return the facts as they would be if the post had no text beside its picture."""
         return replace(self, context=self.context.model_copy(update={"text_risk": {}}), text="")

@@ -22,7 +22,8 @@ _HERE = Path(__file__).parent
 _Threshold = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
-def _any_case(rule: Any) -> Any:
+def _lower_case(rule: Any) -> Any:
+    """Lower-case a rule's keys, action and priority, so that a file may use any case."""
     if not isinstance(rule, dict):
         return rule
     fields = {name.lower(): value for name, value in rule.items()}
@@ -35,28 +36,34 @@ _Thresholds = create_model("_Thresholds", __base__=Frozen, **_threshold_fields)
 
 
 class _File(Frozen):
+    """The structure of a policy file."""
+
     rules: dict[
-        Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], Annotated[Rule, BeforeValidator(_any_case)]
+        Annotated[str, Field(pattern=r"^[\w-]{1,64}$")],
+        Annotated[Rule, BeforeValidator(_lower_case)],
     ] = {}
     review: _Thresholds | None = None
-    """Short for the default rules at these thresholds."""
+    """A shorthand for the default rules, with these thresholds."""
 
 
 def load_policy(path: Path | None) -> Policy:
-    """Read a policy file, or with no path the default policy. Raises `UserError`."""
+    """Read a policy file, or the default policy if `path` is None. Raises `UserError`."""
     if path is None:
         return parse_policy(default_source(), "The default policy")
     return parse_policy(read_text(path), str(path))
 
 
 def parse_policy(source: str, name: str) -> Policy:
-    """Raises `UserError`."""
+    """Parse and compile a policy's TOML, adding the built-in rules that it does not override.
+
+    Raises `UserError`, whose message calls the file `name`.
+    """
     if len(source) > MAX_BYTES:
         raise UserError(f"{name} is longer than {MAX_BYTES:,} characters.")
     try:
         file = _File.model_validate(parse_toml(source, name))
     except ValidationError as error:
-        raise _mistake(source, name, error.errors()[0]["loc"], first_problem(error)) from None
+        raise _error_at(source, name, error.errors()[0]["loc"], first_problem(error)) from None
     if not (file.rules or file.review):
         raise UserError(f"{name} has no rules. Start each with a line such as [rules.hate].")
     known = {*Facts(Context()).variables(), "part"}
@@ -67,17 +74,17 @@ def parse_policy(source: str, name: str) -> Policy:
             cause = re.sub(
                 r"^.*?<input>:\d+:\d+: | \(in container.*", "", str(error).split("\n")[0]
             )
-            raise _mistake(source, name, (key, "when"), f"rule `{key}`: {cause}.") from None
+            raise _error_at(source, name, (key, "when"), f"rule `{key}`: {cause}.") from None
         if unknown := set(PLACEHOLDER.findall(rule.message)) - known:
             cause = f"rule `{key}`: its message names {{{min(unknown)}}}, which is no fact."
-            raise _mistake(source, name, (key, "message"), cause)
+            raise _error_at(source, name, (key, "message"), cause)
     rules = _at_thresholds(file.review) | file.rules
     built_in = _File.model_validate(read_toml(_HERE / "built_in.toml")).rules
     return Policy(rules | {k: rule for k, rule in built_in.items() if k not in rules}, source)
 
 
 def try_out(policy: Policy, name: str, heads: Sequence[Head]) -> None:
-    """Raise `UserError` for a rule that fails on an ordinary meme, calm or alarming."""
+    """Run the rules on a low-risk and a high-risk example, and raise `UserError` if one fails."""
     for level in (0, 1):
         risk = dict.fromkeys([*RISKS, *(head.name for head in heads if head.is_risk)], float(level))
         counts = dict.fromkeys(("group_size", "group_growth", "author_removals"), 3 + 9_999 * level)
@@ -90,19 +97,23 @@ def try_out(policy: Policy, name: str, heads: Sequence[Head]) -> None:
         variables = Facts(context, "some words", "more words", "7", "7", labels, ("a",)).variables()
         for key, outcome in policy.outcomes(variables).items():
             if outcome is not True:
-                raise _mistake(
+                raise _error_at(
                     policy.source, name, (key, "when"), f"rule `{key}` fails: {outcome}."
                 )
 
 
 def _at_thresholds(thresholds: Frozen | None) -> dict[str, Rule]:
+    """Expand a `[review]` table into the default rules at its thresholds."""
     if thresholds is None:
         return {}
     return _File.model_validate(tomllib.loads(default_source(dict(thresholds)))).rules
 
 
-def _mistake(source: str, name: str, keys: Sequence[object], cause: str) -> UserError:
-    """TOML's parser keeps no lines, so look for each key after the one before."""
+def _error_at(source: str, name: str, keys: Sequence[object], cause: str) -> UserError:
+    """Build an error that names the line of the mistake.
+
+    The TOML parser keeps no line numbers, so each key is searched for after the previous one.
+    """
     at = 0
     for key in keys:
         pattern = rf"^[^#\n=]*?(?<![\w-]){re.escape(str(key))}(?![\w-])"

@@ -1,4 +1,4 @@
-"""The policy: a pure function from facts to the rules that fire."""
+"""Evaluate a policy: a pure function from a post's facts to the rules that fire."""
 
 import hashlib
 import re
@@ -23,6 +23,8 @@ _LONGEST_VALUE = 100
 
 
 class Rule(Frozen):
+    """One rule of a policy file: a CEL condition, and what happens when it is true."""
+
     when: str = Field(min_length=1)
     message: str = ""
     action: Literal["review", "remove"] = "review"
@@ -42,7 +44,7 @@ class Fired(Frozen):
     action: Literal["review", "remove"] = "review"
     priority: Priority = "normal"
     about_post: bool = Field(False, alias="own")
-    """It is about this post, not its picture and caption, so allowing the group leaves it."""
+    """True if the rule fired on the post, not its meme, so allowing the group does not clear it."""
     shadow: bool = False
 
     @property
@@ -51,7 +53,7 @@ class Fired(Frozen):
 
 
 class Policy:
-    """`source` is the file's text. Build one with `files.parse_policy`."""
+    """A set of compiled rules, with the file's text as `source`. See `files.parse_policy`."""
 
     def __init__(self, rules: Mapping[str, Rule], source: str) -> None:
         self.rules, self.source = rules, source
@@ -59,15 +61,22 @@ class Policy:
 
     @cached_property
     def version(self) -> str:
+        """Return a hash of the rules, which the file's comments and layout do not affect."""
         meaning = sorted((name, rule.model_dump_json()) for name, rule in self.rules.items())
         return hashlib.sha256(repr(meaning).encode()).hexdigest()[:12]
 
     @property
     def removes_on_a_score(self) -> bool:
+        """Tell whether a rule that is not a shadow rule removes posts on a model's output."""
         removing = (rule for rule in self.rules.values() if rule.action == "remove")
         return any(not r.shadow and re.search("risk|scores|labels", r.when) for r in removing)
 
     def decide(self, facts: Facts) -> tuple[Fired, ...]:
+        """Return the rules that fire on a post. A rule that fails asks for a review.
+
+        The rules are evaluated again without the meme and without the post's text, to find out
+        which part of the post each one is about.
+        """
         variables = facts.variables()
         if not (outcomes := self.outcomes(variables)):
             return ()
@@ -88,7 +97,7 @@ class Policy:
         return tuple(fired)
 
     def outcomes(self, variables: dict[str, Any]) -> dict[str, bool | str]:
-        """True for each rule that fires, and the cause for each that fails."""
+        """Map each rule that fires to True, and each rule that fails to its error message."""
         activation = _environment().Activation(variables)
         outcomes: dict[str, bool | str] = {}
         for name, program in self._programs.items():
@@ -105,7 +114,7 @@ class Policy:
 
 
 def compile_rule(expression: str) -> Any:
-    """Raises `RuntimeError` with CEL's own account of the mistake."""
+    """Compile a CEL expression. Raises `RuntimeError` with CEL's description of a mistake."""
     return _environment().compile(expression)
 
 
@@ -122,6 +131,8 @@ def _environment() -> Any:
 
 
 def _fill(message: str, variables: dict[str, Any]) -> str:
+    """Replace each `{fact}` in a rule's message with that fact's value."""
+
     def shown(found: re.Match[str]) -> str:
         value = variables[found[1]]
         return f"{value:.2f}" if isinstance(value, float) else str(value)[:_LONGEST_VALUE]

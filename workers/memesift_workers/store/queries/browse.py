@@ -1,4 +1,4 @@
-"""What the console's pages read."""
+"""Query the posts, groups and totals that the console's pages show."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -56,22 +56,28 @@ def reports(connection: Connection, key: bytes) -> Sequence[Row]:
 
 
 def files_of(connection: Connection, copy_group: int, limit: int) -> Sequence[Row]:
-    """A post for each of a group's different files."""
+    """Return one post for each distinct file in a copy group."""
     return sql(connection, _FILES, group=copy_group, limit=limit).all()
 
 
 def largest(connection: Connection, limit: int) -> Sequence[Row]:
+    """Return one post from each of the largest copy groups."""
     return sql(connection, _GROUPS.format(_LARGEST, "size"), limit=limit).all()
 
 
 def growing(connection: Connection, limit: int) -> Sequence[Row]:
+    """Return one post from each of the fastest-growing copy groups of the last three hours."""
     return sql(connection, _GROUPS.format(_GROWING, "growth"), limit=limit).all()
 
 
 def tallies(connection: Connection, since: datetime, unit: str) -> Sequence[Row]:
+    """Sum posts and risks by action, emotion and `unit` of time, such as an hour or a day."""
     return sql(connection, _TALLIES, since=since, unit=unit).all()
 
 
 def exported(connection: Connection, at: datetime, key: bytes, flagged: bool) -> CursorResult:
-    """The next lot after that post. A row's last column is its key."""
+    """Return the next page of posts to export, after the post with the time `at` and `key`.
+
+    A row's last column is its key, which the caller needs to ask for the following page.
+    """
     return sql(connection, _EXPORT, at=at, key=key, flagged=flagged)

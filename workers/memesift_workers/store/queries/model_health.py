@@ -1,4 +1,4 @@
-"""How well the models and the moderators agree, and whether scores are moving."""
+"""Measure how well the models and the moderators agree, and whether scores are drifting."""
 
 import math
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _MEANS = f"""
 
 
 class Share(NamedTuple):
+    """A proportion, kept as its two counts."""
+
     part: int
     whole: int
 
@@ -29,7 +31,7 @@ class Share(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, at 95%."""
+        """Return the proportion's 95% Wilson confidence interval."""
         if not self.whole:
             return 0, 1
         spread = 1.96 * math.sqrt(self.part * (self.whole - self.part) / self.whole + 1.96**2 / 4)
@@ -39,13 +41,15 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True)
 class Health:
+    """The figures on the models that the trends page shows."""
+
     cards: int
     agreement: Share
-    """Removals, among a week's decisions on what rules flagged."""
+    """The share of removals among the last week's decisions on posts that rules flagged."""
     misses: Share
-    """Removals, among a month's answered audits."""
+    """The share of removals among the last month's answered audits."""
     drift: dict[str, float]
-    """Each risk's mean over the last day, less its mean over the week before."""
+    """Each risk's mean over the last day, minus its mean over the week before."""
     retraining: Row | None
 
 

@@ -1,6 +1,7 @@
-"""What a report reads: the posts of a time range, or scanned files.
+"""Query the data for a report on the posts of a time range, or on scanned files.
 
-They are gathered in a table of the transaction's own, and counted there.
+Call `gather_range` or `gather_files` first. They fill a temporary table, which the other functions
+read and which lasts until the transaction ends.
 """
 
 import os
@@ -25,8 +26,8 @@ _GATHER = """
     FROM {source} AND status = 'ok'"""
 _RANGE = "items WHERE origin = 'stream' AND first_seen_at >= :since AND first_seen_at < :until"
 _FILES = """
-    items, unnest(CAST(:keys AS bytea[]), CAST(:times AS timestamptz[])) AS file (own, changed)
-    WHERE key = own"""
+    items, unnest(CAST(:keys AS bytea[]), CAST(:times AS timestamptz[])) AS file (file_key, changed)
+    WHERE key = file_key"""
 _TOTALS = """
     SELECT count(*) AS posts, count(*) FILTER (WHERE flagged) AS flagged,
         count(DISTINCT copies) AS groups, min(time) AS start, max(time) AS end
@@ -57,19 +58,22 @@ _VECTORS = """SELECT id, fingerprint, halfvec_send(picture_vector) AS vector FRO
 
 
 class Meme(NamedTuple):
+    """A picture's hash, with its caption and predicted labels."""
+
     image_sha256: str
     caption: str
     labels: dict[str, str]
 
 
 def gather_range(connection: Connection, since: datetime, until: datetime) -> None:
+    """Select the stream's posts of a time range. Raises `UserError` if there are none."""
     gathering = _GATHER.format(time="created_time", source=_RANGE)
     if not sql(connection, gathering, since=since, until=until).rowcount:
         raise UserError("No memes were judged on the stream in that time.")
 
 
 def gather_files(connection: Connection, paths: Sequence[str]) -> None:
-    """A scanned file's time is when it was last changed."""
+    """Select scanned files, dated by modification time. Raises `UserError` if none was read."""
     times = {posts.key_of(path, "scan"): _changed_at(path) for path in paths}
     gathering = _GATHER.format(time="changed", source=_FILES)
     if not sql(connection, gathering, keys=list(times), times=list(times.values())).rowcount:
@@ -85,26 +89,27 @@ def count_files(connection: Connection) -> int:
 
 
 def regroup(connection: Connection, chains: Mapping[int, int]) -> None:
-    """Give each analysis's posts another group."""
+    """Reassign the report's posts to the groups that `chains` gives for their analysis ids."""
     sql(connection, _REGROUP, analyses=list(chains), chains=list(chains.values()))
 
 
 def leading(
     connection: Connection, by: str, recent: datetime, limit: int, files: int
 ) -> Sequence[Row]:
-    """The groups of the greatest `size` or `growth`, each with its first few files' `analyses`."""
+    """Return the top groups by `size` or `growth`, each with its first few files' `analyses`."""
     return sql(connection, _LEADING.format(by), recent=recent, limit=limit, files=files).all()
 
 
 def emotions(
     connection: Connection, start: datetime, step: timedelta
 ) -> Counter[tuple[datetime, str]]:
+    """Count the posts of each emotion in each step of time."""
     rows = sql(connection, _EMOTIONS, start=start, step=step)
     return Counter({(time, emotion): count for time, emotion, count in rows})
 
 
 def one_of_each_group(connection: Connection, most: int) -> list[Meme]:
-    """Of a fair draw of them, if there are more."""
+    """Return one meme from each group, sampling `most` groups evenly if there are more."""
     return memes(connection, sql(connection, _SAMPLE, most=most).scalars().all())
 
 
@@ -113,7 +118,10 @@ def memes(connection: Connection, analyses: Sequence[int]) -> list[Meme]:
 
 
 def picture_vectors(connection: Connection) -> tuple[list[int], np.ndarray]:
-    """With their analyses' ids."""
+    """Return the ids of the report's analyses, and their picture vectors.
+
+    Raises `UserError` if the vectors come from different encoders, and so cannot be compared.
+    """
     rows = sql(connection, _VECTORS).all()
     if len({row.fingerprint for row in rows}) > 1:
         raise UserError(
