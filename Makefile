@@ -2,7 +2,7 @@
 
 UV := $(shell command -v uv || echo .bootstrap/bin/uv)
 
-.PHONY: install demo test check chaos bundle
+.PHONY: install demo test quick check chaos bundle
 
 install: .venv/.installed
 
@@ -12,6 +12,9 @@ demo: install
 test: install
 	.venv/bin/python -m tests.prepare
 	.venv/bin/pytest
+
+quick: install
+	.venv/bin/pytest -m 'not slow'
 
 check: install
 	.venv/bin/ruff check .

@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from benchmarks import memes
 from benchmarks.recorded import MANIFEST, recorded
 from memesift_models.serving.analysis import name_scores
+from memesift_workers.domain.grouping.candidates import Newcomer
 from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.domain.grouping.matching import Member
-from memesift_workers.domain.grouping.newcomers import Newcomer
 from memesift_workers.store import copy_groups, tables
 from memesift_workers.store.bulk import copy, new_ids
 from memesift_workers.store.database import Database
@@ -108,14 +108,14 @@ def _fill_groups(connection: Connection, count: int, data: Path, seed: int) -> N
         drawn = (len(families) * chance.random(len(ids)) ** 3).astype(int)
         own = np.where(ids <= len(families), ids - 1, drawn)
         pictures = perturbed(real.picture_vectors[parents[own]], 0.85, chance)
-        looks = perturbed(families[own], 0.9, chance)
+        templates = perturbed(families[own], 0.9, chance)
         started, rows = {}, []
-        for id_, nth, picture, look in zip(
-            ids.tolist(), own.tolist(), pictures, looks, strict=True
+        for id_, nth, picture, template_vector in zip(
+            ids.tolist(), own.tolist(), pictures, templates, strict=True
         ):
             lines = [Line(pick.choice(halves)), Line(pick.choice(halves))]
             sha = pick.randbytes(32).hex()
-            member = Member(sha, lines, False, fingerprint, picture, template, look)
+            member = Member(sha, lines, False, fingerprint, picture, template, template_vector)
             started[id_] = Newcomer(id_, nth + 1, member, False)
             rows.append(
                 vars(member)

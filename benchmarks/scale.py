@@ -18,11 +18,11 @@ from kafka import KafkaProducer, TopicPartition
 
 from benchmarks import memes
 from benchmarks.replay import ERA, Replay, original_of
-from memesift.connect import opened
 from memesift_core.errors import Outage
 from memesift_core.settings import Settings
 from memesift_local import kafka
 from memesift_local.home import Home
+from memesift_local.store import opened
 from memesift_workers.domain.topic_names import GROUP, INCOMING, VERDICTS
 from memesift_workers.store.database import Database, sql
 from memesift_workers.stream.brokers import Brokers

@@ -15,14 +15,15 @@ from benchmarks import large_store, memes
 from benchmarks.recorded import MANIFEST
 from benchmarks.speed import topic_seconds
 from benchmarks.timing import timed
-from memesift.connect import opened
 from memesift_core.settings import Settings
 from memesift_local.home import Home
+from memesift_local.store import opened
 from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.domain.grouping.matching import Member
-from memesift_workers.store import banks
+from memesift_workers.ingest.group import find_match
+from memesift_workers.moderation.banks import add_to_bank
+from memesift_workers.moderation.rulebook import BankMatcher
 from memesift_workers.store.database import Database, sql
-from memesift_workers.store.queries import candidates
 from memesift_workers.store.tables import copy_groups
 from tests.harness import Stack
 
@@ -39,15 +40,15 @@ def time_lookups(database: Database, seed: int) -> None:
         caption = re.sub("(?<=[A-Z]{3})I", "l", first.caption, count=1)
         if with_new_words:
             caption = f"SOMETHING THAT NOBODY HAS SAID YET {caption[: len(caption) // 2]}"
-        vector, looks = (
+        vector, template_vector = (
             large_store.perturbed(np.array(each), cosine, chance)
             for each, cosine in ((first.vector, 0.93), (first.template_vector, 0.8))
         )
         member = Member(
-            "", [Line(caption)], False, first.fingerprint, vector, first.template, looks
+            "", [Line(caption)], False, first.fingerprint, vector, first.template, template_vector
         )
         with database.begin() as connection:
-            match = candidates.match(connection, member, MANIFEST.thresholds, {})
+            match = find_match(connection, member, MANIFEST.thresholds, {})
         found.append(
             match.family == first.family if with_new_words else match.copy_group == first.id
         )
@@ -63,9 +64,9 @@ def time_bank(database: Database, count: int, seed: int) -> None:
     hashes = chance.integers(256, size=(count, 32), dtype=np.uint8)
     start = time.perf_counter()
     with database.begin() as connection:
-        banks.add(connection, "large", dict.fromkeys(map(bytes, hashes)))
+        add_to_bank(connection, "large", dict.fromkeys(map(bytes, hashes)))
         middle = time.perf_counter()
-        matcher = banks.BankMatcher().refresh(connection)
+        matcher = BankMatcher().refresh(connection)
         connection.rollback()
     print(
         f"bank of {count:,}: {middle - start:.0f} s to import, "

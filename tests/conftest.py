@@ -3,11 +3,22 @@ import threading
 import uuid
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+import psycopg2
 import pytest
 from hypothesis import settings
 
+from memesift_core.settings import Settings
+from memesift_local.backups import restore
+from memesift_local.home import Home
+from memesift_local.postgres import borrowed
+from memesift_workers.store.database import Database
+from memesift_workers.store.schema import migrate
 from tests.harness import Replica, Stack
+from tests.site import Site
+
+RELEASED = Path(__file__).with_name("released")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,6 +26,12 @@ settings.load_profile("seeded")
 # A developer's own settings would point the tests at real servers.
 for name in [name for name in os.environ if name.upper().startswith("MEMESIFT_")]:
     del os.environ[name]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "stack" in item.fixturenames or item.path.parent.name in ("models", "trainer", "local"):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
@@ -30,13 +47,65 @@ def replica(stack, tmp_path_factory):
         yield serving
 
 
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """A home of which only Postgres runs."""
+    home = Home(Settings(home=tmp_path_factory.mktemp("postgres")))
+    with borrowed(home):
+        administer(home, "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
+        yield home
+
+
+def administer(home, *statements):
+    with closing(psycopg2.connect(home.settings.database_url)) as connection:
+        connection.autocommit = True
+        for statement in statements:
+            connection.cursor().execute(statement)
+
+
+@pytest.fixture(scope="session")
+def create_database(postgres):
+    """Returns the address of a new database, which is empty or a copy of the one at `like`."""
+
+    def create(like="/template1"):
+        name = f"test_{uuid.uuid4().hex}"
+        administer(postgres, f"CREATE DATABASE {name} TEMPLATE {like.rpartition('/')[2]}")
+        return f"{postgres.settings.database_url.rpartition('/')[0]}/{name}"
+
+    return create
+
+
 @pytest.fixture
-def database(stack):
-    """The address of an empty database on the stack's Postgres."""
-    name = f"test_{uuid.uuid4().hex}"
-    stack.sql(f"CREATE DATABASE {name}")
-    yield f"{stack.facts['database_url'].rpartition('/')[0]}/{name}"
-    stack.sql(f"DROP DATABASE {name} WITH (FORCE)")
+def database(create_database):
+    """The address of an empty database."""
+    return create_database()
+
+
+@pytest.fixture(scope="session")
+def migrated(create_database):
+    """The address of a database that has the schema and no rows. Copy it, and do not change it."""
+    with closing(Database(url := create_database())) as empty:
+        migrate(empty)
+    return url
+
+
+@pytest.fixture
+def store(create_database, migrated):
+    with closing(Database(create_database(migrated))) as opened:
+        yield opened
+
+
+@pytest.fixture
+def site(store):
+    return Site(store)
+
+
+@pytest.fixture
+def released(database, tmp_path_factory):
+    """The address of a database that was restored from the first release's backup."""
+    home = Home(Settings(home=tmp_path_factory.mktemp("restored"), database_url=database))
+    restore(home, RELEASED / "database.dump")
+    return database
 
 
 @pytest.fixture

@@ -7,15 +7,16 @@ from contextlib import ExitStack, closing, contextmanager
 
 from memesift_core.logs import set_up_logging
 from memesift_core.settings import Settings, load_settings
-from memesift_local import postgres, status
+from memesift_local import status
 from memesift_local.home import Home
+from memesift_local.store import opened
 from memesift_models.bundles.bundle import ServingConfig
 from memesift_models.serving.analysis import Analyzer
 from memesift_models.serving.opener import Opener
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.ingest.readers import Readers
-from memesift_workers.moderation.evaluator import Rulebook
-from memesift_workers.store import bundles
+from memesift_workers.moderation.rulebook import Rulebook
+from memesift_workers.service.live_bundle import find_live
 from memesift_workers.store.database import Database
 
 
@@ -27,21 +28,9 @@ def who() -> str:
     return f"cli:{getpass.getuser()}"
 
 
-@contextmanager
-def opened(home: Home, migrate: bool = True) -> Iterator[Database]:
-    """The home's own Postgres is started for the while, if it is not up."""
-    with ExitStack() as stack:
-        if "postgres" in home.own_servers:
-            stack.enter_context(postgres.borrowed(home))
-        database = stack.enter_context(closing(Database(home.settings.database_url)))
-        if migrate:
-            database.migrate()
-        yield database
-
-
 def live_config(database: Database, settings: Settings) -> ServingConfig:
     with database.begin() as connection:
-        return bundles.live(connection, ServingConfig.from_settings(settings))
+        return find_live(connection, ServingConfig.from_settings(settings))
 
 
 def opener(settings: Settings) -> Opener:
@@ -50,7 +39,7 @@ def opener(settings: Settings) -> Opener:
 
 @contextmanager
 def local_pipeline(home: Home, pictures: int) -> Iterator[Pipeline]:
-    """The readers, the models and Postgres all load at once."""
+    """Open a pipeline in this process. The readers, the models and Postgres all load at once."""
     set_up_logging()
     settings = home.settings.with_local_reader()
     rulebook, open_analyzer = Rulebook.open(settings), opener(settings)

@@ -9,6 +9,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from pydantic import AfterValidator
 
+from memesift_models.bundles.manifest import RISKS
+from memesift_workers.domain.decisions import CATEGORIES
 from memesift_workers.domain.events import clean
 
 HERE = Path(__file__).parent
@@ -32,6 +34,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+TEMPLATES.globals |= {"categories": CATEGORIES, "risks": RISKS}
 TEMPLATES.filters |= {"time": _time, "counted": _counted, "number": "{:,}".format}
 TEMPLATES.filters |= {"score": "{:.2f}".format, "percent": "{:.0%}".format}
 

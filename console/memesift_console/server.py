@@ -7,16 +7,19 @@ import secure
 import stamina
 import uvicorn
 from asgi_csrf import asgi_csrf
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from secure.middleware import SecureASGIMiddleware
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from memesift_console.access import OPEN, RequireLogin, cookie_name, is_https
-from memesift_console.api import routes as api
+from memesift_console.api import decisions, judge, verdicts
+from memesift_console.api import queue as queue_api
+from memesift_console.api import search as search_api
 from memesift_console.links import offer_first_link
 from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
 from memesift_console.rendering import HERE, page
@@ -25,6 +28,7 @@ from memesift_core.errors import Outage, UserError
 from memesift_core.logs import set_up_logging
 from memesift_core.settings import Settings
 from memesift_workers.store import users
+from memesift_workers.store.schema import migrate
 
 MAX_REQUEST_BYTES = 32 * 2**20
 
@@ -33,7 +37,9 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     """Build the console's app, with security headers, a body limit, login and CSRF checks."""
     app = FastAPI(title="memesift", version="1", docs_url=None, redoc_url=None)
     app.state.services = services
-    app.include_router(api.router)
+    bearer = [Depends(HTTPBearer(auto_error=False))]  # for the OpenAPI document alone
+    for module in (judge, queue_api, decisions, search_api, verdicts):
+        app.include_router(module.router, prefix="/api", dependencies=bearer)
     for module in (account, queue, meme, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
@@ -87,7 +93,7 @@ def run_console(settings: Settings, address: str, offer_link: bool) -> None:
 
 
 def _prepare(services: Services) -> SecureASGIMiddleware:
-    services.database.migrate()
+    migrate(services.database)
     return build_app(services)
 
 

@@ -1,30 +1,26 @@
-"""What the console works with. Whatever is large is loaded only once it is needed."""
+"""What the pages and the API work with. Whatever is large is loaded only once it is needed."""
 
-import multiprocessing
 import threading
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from collections.abc import Sequence
+from typing import Annotated
 
-import numpy as np
-from fastapi import Depends, Request
-from pebble import ProcessPool
+from fastapi import BackgroundTasks, Depends, Request
+from sqlalchemy import Row
 
-from memesift_core.errors import Outage
+from memesift_console.torch_process import TorchProcess
+from memesift_core.errors import UserError
 from memesift_core.settings import Settings
 from memesift_models.bundles.bundle import ServingConfig
 from memesift_models.serving.client import TorchServeAnalyzer
 from memesift_workers.ingest.pipeline import Pipeline
-from memesift_workers.ingest.readers import Readers, follow_parent
-from memesift_workers.moderation.evaluator import Rulebook
-from memesift_workers.moderation.reevaluate import drain_pending
-from memesift_workers.store import bundles
+from memesift_workers.ingest.readers import Readers
+from memesift_workers.moderation.reevaluate import AT_ONCE, drain_pending
+from memesift_workers.moderation.rulebook import Rulebook
+from memesift_workers.service.live_bundle import find_live
 from memesift_workers.store.database import Database
+from memesift_workers.store.queries import search
 
-Result = TypeVar("Result")
-
-_IDLE_SECONDS = 300
-_ERRAND_SECONDS = 300
-_REVISED_AT_ONCE = 250
+_LONGEST_SEARCH = 500
 
 
 class Services:
@@ -32,10 +28,9 @@ class Services:
         self.settings = settings
         self.rulebook = Rulebook.open(settings)
         self.database = Database(settings.database_url)
+        self.torch = TorchProcess()
         self._pipeline: Pipeline | None = None
-        self._helper: ProcessPool | None = None
-        self._idle: threading.Timer | None = None
-        self._starting, self._helping = threading.Lock(), threading.Lock()
+        self._starting = threading.Lock()
 
     def pipeline(self) -> Pipeline:
         with self._starting:
@@ -47,63 +42,30 @@ class Services:
 
     def live_config(self) -> ServingConfig:
         with self.database.begin() as connection:
-            return bundles.live(connection, ServingConfig.from_settings(self.settings))
+            return find_live(connection, ServingConfig.from_settings(self.settings))
 
-    def revise(self) -> None:
-        """Change the first verdicts now, so that the next page shows them. The rest follow."""
-        drain_pending(self.database, self.rulebook, _REVISED_AT_ONCE)
+    def drain_pending(self, later: BackgroundTasks) -> None:
+        """Reevaluate the first pending posts now, and the rest after the answer is sent."""
+        drain_pending(self.database, self.rulebook, AT_ONCE)
+        later.add_task(drain_pending, self.database, self.rulebook)
 
-    def revise_the_rest(self) -> None:
-        drain_pending(self.database, self.rulebook)
-
-    def description_vector(self, encoder: str, description: str) -> np.ndarray:
-        return self._errand(_description_vector, encoder, description)
-
-    def explanation(self, jpeg: bytes, caption: str, label: str) -> bytes:
-        return self._errand(_explanation, self.live_config(), jpeg, caption, label)
+    def search(self, words: str, description: str, limit: int) -> Sequence[Row]:
+        """Search the stream's memes by their words or by a description. Raises `UserError`."""
+        if bool(words.strip()) == bool(description.strip()):
+            raise UserError("Give either words or a description.")
+        if words.strip():
+            with self.database.begin() as connection:
+                return search.by_words(connection, words[:_LONGEST_SEARCH], limit, scanned=False)
+        manifest = self.live_config().bundles()[0].manifest
+        encoder = manifest.encoders.picture
+        vector = self.torch.description_vector(encoder, description[:_LONGEST_SEARCH])
+        with self.database.begin() as connection:
+            return search.by_description(connection, vector, manifest, limit, scanned=False)
 
     def close(self) -> None:
-        self._dismiss()
+        self.torch.close()
         if self._pipeline:
             self._pipeline.readers.close()
-
-    def _errand(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """PyTorch takes gigabytes, so it lives in a process that leaves when it is idle."""
-        if not self._helping.acquire(timeout=30):
-            raise Outage("The console is busy with another explanation or description.")
-        try:
-            if self._idle:
-                self._idle.cancel()
-            context = multiprocessing.get_context("spawn")
-            self._helper = self._helper or ProcessPool(
-                1, initializer=follow_parent, context=context
-            )
-            return self._helper.schedule(
-                function, list(arguments), timeout=_ERRAND_SECONDS
-            ).result()
-        finally:
-            self._idle = threading.Timer(_IDLE_SECONDS, self._dismiss)
-            self._idle.daemon = True
-            self._idle.start()
-            self._helping.release()
-
-    def _dismiss(self) -> None:
-        helper, self._helper = self._helper, None
-        if helper:
-            helper.stop()
-            helper.join()
-
-
-def _description_vector(encoder: str, description: str) -> np.ndarray:
-    from memesift_models.serving.describe import description_vector
-
-    return description_vector(encoder, description)
-
-
-def _explanation(config: ServingConfig, jpeg: bytes, caption: str, label: str) -> bytes:
-    from memesift_models.serving.explain import explain
-
-    return explain(config, jpeg, caption, label).png
 
 
 async def _services_of(request: Request) -> Services:

@@ -29,6 +29,7 @@ def test_the_demo_shows_verdicts_rows_and_metrics_and_spares_the_users_servers(s
     assert stack.sql("SELECT id FROM memes WHERE id LIKE %s", f"{tmp_path}%") == []
 
 
+@pytest.mark.slow
 def test_scan_prints_a_table_in_which_names_stay_text(tmp_path):
     (tmp_path / "[red]a.png").write_bytes(meme("MEMESIFT TEST FLAG"))
     (tmp_path / "b.jpg").write_text('{"event": "delete"}')
@@ -66,6 +67,7 @@ def nobody_there():
         (["train", "--data", "/nowhere"], {}, "Is --data right?"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_gets_one_clear_line(tmp_path, nobody_there, arguments, settings, cause):
     result = run(tmp_path, *arguments, **{k: v.format(nobody_there) for k, v in settings.items()})
     [line] = result.stderr.splitlines()
@@ -107,6 +109,7 @@ def test_the_schemas_hold_for_real_messages_and_verdicts(stack):
 
 
 @pytest.mark.parametrize("options", [[], ["--paper-grouping"]])
+@pytest.mark.slow
 def test_a_report_is_one_file_in_which_captions_stay_text(tmp_path, database, options):
     samples.draw_samples(tmp_path)
     for kind in ("PNG", "JPEG"):

@@ -12,7 +12,6 @@ from sklearn.metrics import roc_auc_score
 from memesift_models.bundles.bundle import ADJUSTMENTS_FILE, DEFAULT_BUNDLE, Bundle, write_bundle
 from memesift_trainer.retraining.evidence import UNKNOWN, from_decisions, regression_set
 from memesift_trainer.retraining.gate import auroc, run_trials
-from memesift_trainer.retraining.run import take_turn
 from memesift_workers.store import bundles, retrainings
 from memesift_workers.store.database import Database
 from tests.harness import COMMAND, Stack, environment, eventually, run, succeed
@@ -108,7 +107,7 @@ def test_a_retrain_waits_is_killed_promotes_under_load_and_rolls_back(platform, 
         closing(Database(platform.facts["database_url"])) as database,
         database.begin() as connection,
     ):
-        assert take_turn(connection)
+        assert retrainings.take_turn(connection)
         assert "Another retrain" in run(home, "retrain").stderr
 
     killed = subprocess.Popen([*COMMAND, "retrain"], env=environment(home))

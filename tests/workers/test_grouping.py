@@ -60,6 +60,7 @@ def test_a_group_is_found_with_words_added(core):
     assert not filed & set(asked_for("somethingelseentirely", [8]))
 
 
+@pytest.mark.slow
 def test_reposts_join_and_other_jokes_do_not(tmp_path):
     original = ImageOps.expand(
         samples.meme(samples.cat, "I LOVE MY NEIGHBOURS", "ALL OF THEM"), 24, "#4f86b5"

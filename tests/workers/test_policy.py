@@ -79,7 +79,7 @@ def test_built_in_rules_stay_until_they_are_replaced():
     assert off.decide(facts("привет всем")) == ()
 
 
-def test_the_first_releases_file_of_thresholds_still_opens():
+def test_a_file_of_thresholds_stands_for_the_default_rules():
     policy = parse_policy("[review]\nhate = 0.05\nabuse = 1\nharm = 0.8", "p.toml")
     assert [each.code for each in policy.decide(facts(meme_risk=CALM | {"abuse": 1}))] == ["hate"]
 

@@ -17,6 +17,7 @@ from memesift_local.home import Home
 from memesift_workers.retention.prune import prune
 from memesift_workers.retention.sweep import sweep
 from memesift_workers.store.database import Database
+from tests.conftest import administer
 from tests.harness import COMMAND, environment, eventually, run, succeed
 from tests.pictures import b64, encode, scenery
 
@@ -131,17 +132,17 @@ except ValueError: structlog.get_logger().exception("failed")"""
     assert "ValueError" in printed and "wombat" not in printed
 
 
-def test_kafka_with_sasl_and_tls_and_postgres_with_tls(stack, database, tmp_path):
+def test_kafka_with_sasl_and_tls_and_postgres_with_tls(stack, postgres, database, tmp_path):
     authority, ca = trustme.CA(), tmp_path / "ca.pem"
     authority.cert_pem.write_to_path(ca)
     pem = authority.issue_cert("127.0.0.1")
-    own = stack.home / "postgres/server.pem"
+    own = postgres.path / "postgres/server.pem"
     pem.private_key_and_cert_chain_pem.write_to_path(own)
     own.chmod(0o600)
     os.chown(own, own.parent.stat().st_uid, -1)
     for name, value in {"ssl_cert_file": own.name, "ssl_key_file": own.name, "ssl": "on"}.items():
-        stack.sql(f"ALTER SYSTEM SET {name} = '{value}'")
-    stack.sql("SELECT pg_reload_conf()")
+        administer(postgres, f"ALTER SYSTEM SET {name} = '{value}'")
+    administer(postgres, "SELECT pg_reload_conf()")
     verified = f"{database}?sslmode=verify-full&sslrootcert={ca}"
     eventually(lambda: probes.postgres(verified))
 

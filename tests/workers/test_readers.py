@@ -11,6 +11,8 @@ from memesift_workers.ingest import readers
 from tests.harness import eventually
 from tests.pictures import encode, meme, note
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def pool():

@@ -19,16 +19,16 @@ def message(what, time, version=None):
     return parse(KafkaRecord("t", 0, 0, time, b"id", value)), judgement
 
 
-def after(*messages, item=None):
+def after(*messages, post=None):
     for each in messages:
         now = datetime.now(UTC)
-        item = apply_event(item, *message(*each), now)[0].with_revision(item, now)
-    return item
+        post = apply_event(post, *message(*each), now)[0].with_revision(post, now)
+    return post
 
 
 def state(*messages):
-    item = after(*messages)
-    return item.finding.caption or item.finding.status, item.revision
+    post = after(*messages)
+    return post.finding.caption or post.finding.status, post.revision
 
 
 def test_an_edit_raises_the_revision_and_a_resend_does_not():
@@ -70,9 +70,9 @@ WHAT = st.sampled_from(["a", "b", "c", "delete"])
 
 @given(st.lists(st.tuples(WHAT, st.integers(0, 3)), min_size=1), st.data())
 def test_a_replay_changes_nothing(messages, data):
-    item = after(*messages)
-    replayed = after(*data.draw(st.lists(st.sampled_from(messages))), item=item)
-    assert (replayed.finding, replayed.revision) == (item.finding, item.revision)
+    post = after(*messages)
+    replayed = after(*data.draw(st.lists(st.sampled_from(messages))), post=post)
+    assert (replayed.finding, replayed.revision) == (post.finding, post.revision)
 
 
 @given(

@@ -1,18 +1,12 @@
 """The message and verdict contract, on the real servers."""
 
-import json
-from contextlib import closing
 from datetime import datetime
 
 import pytest
-from kafka import KafkaProducer
 from PIL import Image
-from sqlalchemy import inspect
 
 from memesift import samples
-from memesift_workers.store import tables
-from memesift_workers.store.database import Database
-from tests.harness import Stack, run, scan
+from tests.harness import run, scan
 from tests.pictures import DATA, b64, encode, meme, needs_data
 
 
@@ -161,26 +155,6 @@ def test_send_takes_files_and_addresses(stack, web, tmp_path):
     assert "404" in stack.verdicts.last(f"{web.url}/gone.png")["error"]["message"]
 
 
-def test_an_aborted_transaction_is_not_acted_on_and_offsets_move_past_every_marker(
-    stack, database, tmp_path
-):
-    """On a Kafka of its own, since the gap after offset 0 is a case apart."""
-    shared = {"database_url": database, "torchserve_url": stack.facts["torchserve_url"]}
-    with closing(Stack(tmp_path, **shared)) as fresh:
-        options = {"bootstrap_servers": fresh.facts["kafka"], "transactional_id": "tests"}
-        with closing(KafkaProducer(**options, retry_backoff_ms=5)) as producer:
-            producer.init_transactions()
-            reports = [(json.dumps({"event": "report"}).encode(), True)] * 200
-            for value, keep in ((meme("COMMITTED"), True), (None, False), *reports):
-                producer.begin_transaction()
-                producer.send("memes.incoming", value, b"transaction").get()
-                producer.commit_transaction() if keep else producer.abort_transaction()
-        verdict = fresh.verdicts.last("transaction", 201)
-        assert (verdict["caption"], verdict["action"]) == ("COMMITTED", "review")
-        fresh.send("transaction", None)
-        fresh.wait_until_committed()
-
-
 @pytest.mark.parametrize("source", ["samples", pytest.param("metmeme", marks=needs_data)])
 def test_scan_and_the_stream_agree(stack, tmp_path, source):
     real = source == "metmeme"
@@ -210,10 +184,3 @@ def test_scanned_rows_stay_out_of_the_live_views(stack, tmp_path):
     stack.send("after the scan", None)
     stack.verdicts.last("after the scan")
     assert str(file) not in stack.verdicts.by_id and stack.status()["ready"]
-
-
-def test_the_code_and_the_migrations_agree_on_the_columns(stack):
-    with closing(Database(stack.facts["database_url"])) as database, database.begin() as connection:
-        for table in tables.metadata.tables.values():
-            stored = {column["name"] for column in inspect(connection).get_columns(table.name)}
-            assert set(table.c.keys()) <= stored

@@ -62,7 +62,7 @@ for _action in ("allow", "review", "remove"):
 
 
 def steps_done() -> float:
-    """Pictures read and calls to the models, failed ones too."""
+    """Count the pictures read and the calls to the models, failed ones too."""
     samples = (sample for family in STEP_SECONDS.collect() for sample in family.samples)
     return sum(
         s.value
@@ -71,10 +71,10 @@ def steps_done() -> float:
     )
 
 
-def count_revisions(items: Iterable["Post"]) -> None:
-    for item in items:
-        VERDICTS.labels(item.finding.status, item.finding.action).inc()
-        for fired in item.fired:
+def count_revisions(posts: Iterable["Post"]) -> None:
+    for post in posts:
+        VERDICTS.labels(post.finding.status, post.finding.action).inc()
+        for fired in post.fired:
             RULES_FIRED.labels(fired.rule, "shadow" if fired.shadow else fired.action).inc()
             if fired.is_capped:
                 REMOVALS_CAPPED.labels(fired.rule).inc()

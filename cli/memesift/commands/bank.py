@@ -1,3 +1,5 @@
+"""`memesift bank`: keep lists of PDQ hashes."""
+
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -7,15 +9,17 @@ import typer
 
 from memesift import display
 from memesift.commands.sources import picture_bytes, pictures_in
-from memesift.connect import opened, this_home
+from memesift.connect import this_home
 from memesift.options import write
 from memesift_core.errors import Rejected, UserError
 from memesift_core.toml_file import read_text
+from memesift_local.store import opened
 from memesift_models.media.decode import Picture
 from memesift_models.media.pdq import usable_hash
 from memesift_workers.moderation.bank_files import HashList, write_list
-from memesift_workers.moderation.evaluator import Rulebook
+from memesift_workers.moderation.banks import add_to_bank, remove_from_bank
 from memesift_workers.moderation.reevaluate import drain_pending
+from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.store import banks
 
 app = typer.Typer(no_args_is_help=True)
@@ -122,7 +126,7 @@ def remove(
     home = this_home()
     with opened(home) as database:
         with database.begin() as connection:
-            count = banks.remove(connection, name, None if everything else hashes)
+            count = remove_from_bank(connection, name, None if everything else hashes)
         drain_pending(database, Rulebook.open(home.settings))
     print(f"Took {count:,} hashes out of {name}.")
 
@@ -145,8 +149,8 @@ def _add(
     with opened(home) as database:
         with database.begin() as connection:
             if existing:
-                banks.number_of(connection, name)
-            added = banks.add(connection, name, notes, action and action.value, sealed)
+                banks.id_of(connection, name)
+            added = add_to_bank(connection, name, notes, action and action.value, sealed)
             [bank] = (each for each in banks.listed(connection) if each.name == name)
         drain_pending(database, Rulebook.open(home.settings))
     print(f"Added {added:,} hashes. {name} has {bank.size:,}, and its action is {bank.action}.")

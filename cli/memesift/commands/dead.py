@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from memesift import display
-from memesift.connect import opened, this_home
+from memesift.connect import this_home
+from memesift_local.store import opened
 from memesift_workers.store import dead_letters
 from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.replay import replay as send_again

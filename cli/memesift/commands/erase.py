@@ -1,7 +1,8 @@
 """Erase posts for good, by id, post id or author, for `memesift erase`."""
 
-from memesift.connect import opened, this_home
+from memesift.connect import this_home
 from memesift_core.errors import UserError
+from memesift_local.store import opened
 from memesift_workers.domain.events import clean
 from memesift_workers.retention.erase import erase
 

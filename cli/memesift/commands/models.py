@@ -1,16 +1,19 @@
+"""`memesift models`: list bundles and switch between them."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from memesift import display
-from memesift.connect import live_config, opened, opener, this_home, who
-from memesift_core.errors import UserError
+from memesift.connect import live_config, opener, this_home, who
 from memesift_local.home import Home
+from memesift_local.store import opened
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, Bundle, ServingConfig
 from memesift_models.bundles.card import model_card
 from memesift_models.bundles.manifest import Manifest
 from memesift_models.serving.opener import try_out
+from memesift_workers.service.live_bundle import fetch_bundle, make_live
 from memesift_workers.store import bundles
 from memesift_workers.store.database import Database
 
@@ -65,15 +68,7 @@ def use(
         analyzer = opener(home.settings)(config)
         try_out(analyzer)
         with database.begin() as connection:
-            bundles.add(connection, config.bundle)
-            bundles.promote(connection, config.bundle.manifest.version, who(), alone)
-            if (
-                bundles.live(connection, ServingConfig.from_settings(home.settings)).bundle.manifest
-                != config.bundle.manifest
-            ):
-                raise UserError(
-                    "MEMESIFT_BUNDLE names another bundle. Unset it, and restart serve."
-                )
+            make_live(connection, config, ServingConfig.from_settings(home.settings), who())
     print(f"{analyzer.describe().version} is live.")
 
 
@@ -88,7 +83,7 @@ def rollback() -> None:
 
 
 def chosen(home: Home, name: str) -> ServingConfig:
-    """The bundle so named, alone, or without a name, what is live."""
+    """Return the named bundle alone, or without a name, what is live."""
     if folder := _on_disk(home, name):
         return ServingConfig(Bundle.open(folder), alone=True)
     with opened(home) as database:
@@ -120,4 +115,4 @@ def _find(home: Home, database: Database, name: str) -> Bundle:
         if bundle.manifest.version == name:
             return bundle
     with database.begin() as connection:
-        return bundles.fetch(connection, name)
+        return fetch_bundle(connection, name)

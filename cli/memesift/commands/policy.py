@@ -1,17 +1,20 @@
+"""`memesift policy`: check, try out, apply and roll back the rules."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from memesift import display
-from memesift.connect import live_config, opened, this_home, who
+from memesift.connect import live_config, this_home, who
 from memesift.options import Since, Until, time_range
 from memesift_core.settings import Settings
 from memesift_core.toml_file import read_text
+from memesift_local.store import opened
 from memesift_workers.domain.policy.files import parse_policy, try_out
 from memesift_workers.domain.policy.policy import Policy
 from memesift_workers.moderation.backtest import run_backtest, suggest_thresholds
-from memesift_workers.moderation.evaluator import Rulebook
+from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.store import policies
 from memesift_workers.store.database import Database
 

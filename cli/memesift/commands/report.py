@@ -4,9 +4,10 @@ from pathlib import Path
 
 from memesift.commands.scan import with_progress
 from memesift.commands.sources import pictures_in
-from memesift.connect import local_pipeline, opened, this_home
+from memesift.connect import local_pipeline, this_home
 from memesift.options import time_range, write
 from memesift_console.report.page import report_page
+from memesift_local.store import opened
 from memesift_workers.ingest.scan import scan
 from memesift_workers.store.queries import reporting
 

@@ -1,9 +1,10 @@
 """Apply the live bundle and policy to stored memes, for `memesift rescore`."""
 
-from memesift.connect import live_config, opened, this_home
+from memesift.connect import live_config, this_home
 from memesift.options import time_range
-from memesift_workers.moderation.evaluator import Rulebook
+from memesift_local.store import opened
 from memesift_workers.moderation.rescore import rescore
+from memesift_workers.moderation.rulebook import Rulebook
 
 
 def rescore_range(since: str, until: str) -> None:

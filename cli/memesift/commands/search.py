@@ -1,3 +1,5 @@
+"""`memesift search`: find memes by words, picture or description."""
+
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,8 +8,9 @@ from sqlalchemy import Row
 
 from memesift import display
 from memesift.commands.sources import picture_bytes
-from memesift.connect import live_config, local_pipeline, opened, this_home
+from memesift.connect import live_config, local_pipeline, this_home
 from memesift_core.errors import UserError
+from memesift_local.store import opened
 from memesift_workers.ingest.search_by_picture import search_by_picture
 from memesift_workers.store.posts import as_post
 from memesift_workers.store.queries import search

@@ -10,9 +10,10 @@ import typer
 from sqlalchemy import Connection
 
 from memesift import display
-from memesift.connect import opened, this_home
+from memesift.connect import this_home
 from memesift_console.links import password_link
 from memesift_local import probes
+from memesift_local.store import opened
 from memesift_workers.store import users
 
 app = typer.Typer(no_args_is_help=True)

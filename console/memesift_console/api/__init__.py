@@ -1,1 +1,1 @@
-"""The HTTP API. The console's own pages decide through it too."""
+"""The HTTP API, one module for each group of routes. The console's pages decide through it too."""

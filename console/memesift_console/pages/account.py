@@ -9,8 +9,7 @@ from limits import parse, storage, strategies
 from memesift_console.access import Viewer, cookie_name, start_session
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
-from memesift_workers.store import users
-from memesift_workers.store.queries import queue
+from memesift_workers.store import cards, users
 
 router = APIRouter()
 
@@ -50,7 +49,7 @@ def log_out(request: Request, services: AppServices, user: Viewer) -> Response:
     cookie = cookie_name(services.settings)
     with services.database.begin() as connection:
         users.holder(connection, request.cookies.get(cookie, ""), "session", use_up=True)
-        queue.release(connection, user.name)
+        cards.release(connection, user.name)
     response = RedirectResponse("/login", 303)
     response.delete_cookie(cookie)
     return response

@@ -1,4 +1,4 @@
-"""Banks."""
+"""The banks page: list, change and export banks."""
 
 from typing import Annotated
 
@@ -6,12 +6,12 @@ from fastapi import APIRouter, BackgroundTasks, Form, Request, Response, UploadF
 from fastapi.responses import RedirectResponse
 
 from memesift_console.access import Admin, Viewer
-from memesift_console.api.routes import revise
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
 from memesift_core.toml_file import as_text
 from memesift_workers.domain.posts import BankAction
 from memesift_workers.moderation.bank_files import HashList, write_list
+from memesift_workers.moderation.banks import add_to_bank
 from memesift_workers.store import banks
 
 router = APIRouter()
@@ -33,12 +33,12 @@ def change(
     sealed: Annotated[bool | None, Form()] = None,
     hashes: UploadFile | None = None,
 ) -> Response:
-    """What the form leaves out stays as it is."""
+    """Make or change a bank. What the form leaves out stays as it is."""
     file = hashes and (hashes.filename or "The file")
     notes = HashList(as_text(hashes.file.read(), file), file).notes if hashes and file else {}
     with services.database.begin() as connection:
-        banks.add(connection, name.strip(), notes, action, sealed)
-    revise(services, later)
+        add_to_bank(connection, name.strip(), notes, action, sealed)
+    services.drain_pending(later)
     return RedirectResponse("/banks", 303)
 
 

@@ -1,4 +1,4 @@
-"""Who decided what."""
+"""The log page, which says who decided what."""
 
 from typing import Annotated
 
@@ -23,7 +23,5 @@ def log_page(
     moderator: Text = "",
 ) -> Response:
     with services.database.begin() as connection:
-        rulings = decisions.log(connection, before, moderator.strip(), _ROWS)
-    return page(
-        request, "log", rulings=rulings, moderator=moderator, has_more=len(rulings) == _ROWS
-    )
+        rows = decisions.log(connection, before, moderator.strip(), _ROWS)
+    return page(request, "log", decisions=rows, moderator=moderator, has_more=len(rows) == _ROWS)

@@ -1,4 +1,4 @@
-"""One meme: its history, copies, family and explanation."""
+"""The page of one meme, with its history, copies, family and explanation."""
 
 from typing import Annotated
 
@@ -32,7 +32,7 @@ def meme_page(
         post = _post(connection, key)
         group = post.copy_group
         values = {
-            "rulings": decisions.bearing_on(connection, post.key, group),
+            "decisions": decisions.bearing_on(connection, post.key, group),
             "reports": browse.reports(connection, post.key),
             "files": browse.files_of(connection, group, _SHOWN) if group else [],
             "relatives": search.relatives(connection, group, post.family, _SHOWN) if group else [],
@@ -55,11 +55,14 @@ def explained(services: AppServices, _: Viewer, key: Key, label: Text) -> Respon
         post = _post(connection, key)
         if not (jpeg := _preview(connection, post)):
             raise HTTPException(404, "There is no preview to explain.")
-    return Response(services.explanation(jpeg, post.caption, label), media_type="image/png")
+    return Response(
+        services.torch.explanation(services.live_config(), jpeg, post.caption, label),
+        media_type="image/png",
+    )
 
 
 def _post(connection: Connection, key: str) -> Row:
-    if post := browse.item(connection, bytes.fromhex(key)):
+    if post := browse.post(connection, bytes.fromhex(key)):
         return post
     raise HTTPException(404, "No post with this id has arrived.")
 

@@ -1,14 +1,14 @@
-"""The queue."""
+"""The queue page, and the cards that its script loads."""
 
 from fastapi import APIRouter, Request, Response
 
 from memesift_console.access import Viewer
-from memesift_console.api.routes import hand_out, scope_for
 from memesift_console.charts import EMOTIONS
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
 from memesift_workers.domain.policy.policy import CAPPED, FAILED
-from memesift_workers.store.queries import queue
+from memesift_workers.moderation.queue import hand_out, usual_scope
+from memesift_workers.store import cards
 
 router = APIRouter()
 
@@ -28,16 +28,13 @@ def queue_page(
     emotion: Text = "",
     held: Text = "",
 ) -> Response:
-    filters = queue.Filters(reason, channel, emotion)
-    cards = [
-        (card, scope_for(card))
-        for card in hand_out(services, user, filters, CARDS, held=held.split())
-    ]
+    filters = cards.Filters(reason, channel, emotion)
     with services.database.begin() as connection:
-        sizes, rules = (
-            queue.sizes(connection, user.name),
-            services.rulebook.policy.refresh(connection).rules,
-        )
-    values = {"cards": cards, "sizes": sizes, "filters": filters, "emotions": EMOTIONS}
+        rows = hand_out(connection, user, filters, CARDS, held=held.split())
+    with services.database.begin() as connection:
+        sizes = cards.sizes(connection, user.name)
+        rules = services.rulebook.policy.refresh(connection).rules
+    shown = [(row, usual_scope(row)) for row in rows]
+    values = {"cards": shown, "sizes": sizes, "filters": filters, "emotions": EMOTIONS}
     template = "queue" if request.url.path == "/" else "cards"
     return page(request, template, reasons=[*rules, *_OTHER_REASONS], **values)

@@ -1,9 +1,8 @@
-"""Search."""
+"""The search page."""
 
 from fastapi import APIRouter, Request, Response, UploadFile
 
 from memesift_console.access import Viewer
-from memesift_console.api.routes import find
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
 from memesift_workers.ingest.search_by_picture import search_by_picture
@@ -18,7 +17,7 @@ def search_page(
     request: Request, services: AppServices, _: Viewer, q: Text = "", by: Text = "words"
 ) -> Response:
     words, description = ("", q) if by == "description" else (q, "")
-    hits = find(services, words, description, _HITS) if q.strip() else None
+    hits = services.search(words, description, _HITS) if q.strip() else None
     return page(request, "search", q=q, by=by, hits=hits)
 
 

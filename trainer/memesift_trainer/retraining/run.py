@@ -1,4 +1,4 @@
-"""One retraining. It is one transaction, so a run that is killed leaves nothing behind."""
+"""Retrain once. A run is one transaction, so a run that is killed leaves nothing behind."""
 
 import tempfile
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from memesift_models.bundles.bundle import ADJUSTMENTS_FILE, Bundle, ServingConf
 from memesift_trainer.retraining.evidence import from_decisions, regression_set
 from memesift_trainer.retraining.gate import Trial, run_trials
 from memesift_trainer.retraining.report import report
+from memesift_workers.service.live_bundle import find_live
 from memesift_workers.store import bundles, retrainings
-from memesift_workers.store.database import Lock, sql, try_lock
 
 Outcome = Literal["promoted", "waiting", "refused", "too_few", "failed"]
 
@@ -27,14 +27,8 @@ class Result:
     report: str | None = None
 
 
-def take_turn(connection: Connection) -> bool:
-    """Whether no other run is going, on any machine. The turn ends with the transaction."""
-    sql(connection, "SET LOCAL idle_in_transaction_session_timeout = '30min'")
-    return try_lock(connection, Lock.RETRAINING)
-
-
 def retrain(connection: Connection, configured: ServingConfig, may_promote: bool) -> Result:
-    """Take a turn first."""
+    """Retrain, and record the run. Call `retrainings.take_turn` first."""
     try:
         result = _retrain(connection, configured, may_promote)
     except UserError as error:
@@ -45,7 +39,7 @@ def retrain(connection: Connection, configured: ServingConfig, may_promote: bool
 
 def _retrain(connection: Connection, configured: ServingConfig, may_promote: bool) -> Result:
     standing = bundles.promotion(connection)
-    config = bundles.live(connection, configured)
+    config = find_live(connection, configured)
     if len(config.bundles()) > 1:
         raise UserError("A bundle is served beside the default one. Roll that back to retrain.")
     live, manifest = config.bundle, config.bundle.manifest

@@ -1,4 +1,4 @@
-"""Apply one event to the item that its id names."""
+"""Apply one event to the post that its id names."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -25,7 +25,7 @@ class Judgement:
 
 
 def is_shut_out(event: Event, before: Post | None) -> bool:
-    """Whether a marker holds against the event, which then must leave no trace at all."""
+    """Tell whether an erased or pruned post's marker bars an event, which then leaves no trace."""
     if not (before and before.gone and before.cursor):
         return False
     if before.gone == "pruned":
@@ -40,21 +40,21 @@ def is_shut_out(event: Event, before: Post | None) -> bool:
 def apply_event(
     before: Post | None, event: Event, judgement: Judgement | None, now: datetime
 ) -> tuple[Post, bool]:
-    """The item's content after `event`, and whether it is the judgement's, and so needs rules."""
-    item = before or Post(event.id, rejected(_UNKNOWN), 0, now, now)
-    if item.gone:
-        item = replace(item, id=event.id, finding=rejected(_UNKNOWN), first_seen_at=now, gone=None)
+    """Return the post with its content after an event, and whether the rules must judge it."""
+    post = before or Post(event.id, rejected(_UNKNOWN), 0, now, now)
+    if post.gone:
+        post = replace(post, id=event.id, finding=rejected(_UNKNOWN), first_seen_at=now, gone=None)
     if event.message.event in REPORTS:
-        takes_effect = judgement is not None and item.cursor is None
+        takes_effect = judgement is not None and post.cursor is None
     else:
-        takes_effect, mark = admit(item.cursor, event)
-        item = replace(item, cursor=mark)
+        takes_effect, cursor = admit(post.cursor, event)
+        post = replace(post, cursor=cursor)
     if not takes_effect:
-        return item, False
+        return post, False
     new = judgement or Judgement(DELETED)
     text = event.message.text if judgement else None
     content = (new.finding.image_sha256, text, new.finding.error)
-    if content != (item.finding.image_sha256, item.text, item.finding.error):
-        item = replace(item, edition=item.edition + 1, fired=(), banks=(), audit=False)
+    if content != (post.finding.image_sha256, post.text, post.finding.error):
+        post = replace(post, edition=post.edition + 1, fired=(), banks=(), audit=False)
     changes = {"finding": new.finding, "analysis_id": new.analysis_id, "context": new.context}
-    return replace(item, text=text, **changes), new.context is not None  # type: ignore[arg-type]
+    return replace(post, text=text, **changes), new.context is not None  # type: ignore[arg-type]

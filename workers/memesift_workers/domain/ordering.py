@@ -11,7 +11,7 @@ _MAX_TIES = 100
 
 @dataclass(frozen=True)
 class OrderCursor:
-    """How far an id has got."""
+    """How far an id has got in the order of its messages."""
 
     version: int | None
     timestamp_ms: int
@@ -19,11 +19,11 @@ class OrderCursor:
     """The messages met at this point of the order, ending with the one in force."""
     early_delete: bool = False
     offset: int = -1
-    """Orders a parked message against one of the same time."""
+    """The Kafka offset, which orders a parked message against one of the same time."""
 
 
 def admit(last: OrderCursor | None, event: Event) -> tuple[bool, OrderCursor]:
-    """Whether `event` takes effect, and the id's mark after it.
+    """Tell whether an event takes effect, and return the id's cursor after it.
 
     Versions order two messages that both have one, and timestamps otherwise. Among equals the
     later arrival wins, unless it was met before: that is a replay.

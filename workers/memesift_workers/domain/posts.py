@@ -1,4 +1,4 @@
-"""All that is kept of one id."""
+"""A post: everything that is kept of one id."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,8 +11,10 @@ from memesift_workers.domain.policy.policy import Fired
 from memesift_workers.domain.verdicts import Finding, Verdict
 
 BankAction = Literal["review", "remove", "none"]
-
 Gone = Literal["erased", "pruned"]
+
+# Stands for a card that holds one post alone. The store names it after the post's key.
+OWN_CARD = "own"
 
 
 class BankMatch(Frozen):
@@ -30,40 +32,36 @@ class Post:
     decided_at: datetime
     first_seen_at: datetime
     cursor: OrderCursor | None = None
-    """None until a post or a delete has arrived."""
+    """How far the id's messages have got. It is None until a post or a delete has arrived."""
     text: str | None = None
     analysis_id: int | None = None
     edition: int = 0
-    """Rises when the picture or the text changes. A decision on a post holds for one edition."""
+    """A number that rises when the picture or the text changes."""
     context: Context | None = None
     fired: tuple[Fired, ...] = ()
     banks: tuple[BankMatch, ...] = ()
     audit: bool = False
     open_reports: tuple[str, ...] = ()
     card: str | None = None
-    """Where it waits in the queue, if it does."""
+    """The card on which the post waits in the queue, if it does."""
     urgency: float = 0
     gone: Gone | None = None
-    """Only its marker is left, which has no id."""
+    """Why only a marker is left of the post. A marker has no id."""
 
     def verdict(self) -> Verdict:
         heading = {"id": self.id, "revision": self.revision, "decided_at": self.decided_at}
         return Verdict.model_construct(**heading, **dict(self.finding))  # type: ignore[arg-type]
 
     def facts(self) -> Facts:
-        """Of an item whose picture was read."""
-        finding = self.finding
-        words = (finding.caption, self.text, finding.author, finding.channel)
-        caption, text, author, channel = (each or "" for each in words)
-        banks = tuple(match.bank for match in self.banks)
-        context = self.context or Context()
-        return Facts(context, caption, text, author, channel, finding.labels or {}, banks)
+        """Return what rules can ask about the post."""
+        return Facts.of(self.context, self.finding, self.text, [each.bank for each in self.banks])
 
     def with_finding(self, **fields: object) -> "Post":
+        """Return the post with these fields of its finding changed."""
         return replace(self, finding=self.finding.model_copy(update=fields))
 
     def with_revision(self, before: "Post | None", now: datetime) -> "Post":
-        """Its revision rises only if what it says has changed."""
+        """Raise the revision if the post's finding or text has changed since `before`."""
         if before and (self.finding, self.text) == (before.finding, before.text):
             return self
         return replace(self, revision=self.revision + 1, decided_at=now)

@@ -1,98 +1,89 @@
-"""Get each picture's analysis: from the store if its bytes were seen before, else afresh."""
+"""The judges' step: score decoded pictures, and join a picture's scores with its post's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from memesift_core.errors import Rejected
 from memesift_models.ocr.preprocess import DecodedPicture
 from memesift_models.serving.analysis import Subject, name_scores
 from memesift_workers import metrics
-from memesift_workers.domain.events import clean
+from memesift_workers.domain.analyses import Analysis, NewAnalysis
+from memesift_workers.domain.apply_event import Judgement
+from memesift_workers.domain.events import Echoed, clean
 from memesift_workers.domain.grouping.margins import Line, margin_words, sort_lines
+from memesift_workers.domain.policy.facts import Context
+from memesift_workers.domain.verdicts import Finding, rejected
+from memesift_workers.ingest.fetch import Fetched
 from memesift_workers.ingest.judges import Judges
-from memesift_workers.ingest.readers import Readers
-from memesift_workers.store import analyses, previews
-from memesift_workers.store.analyses import Analysis, NewAnalysis
-from memesift_workers.store.database import Database
 
 
-def analyse(
-    pictures: Mapping[str, bytes], models: Judges, readers: Readers, database: Database
-) -> tuple[dict[str, Analysis | Rejected], dict[str, bytes]]:
-    """Analyses, and the previews that the store lacks.
-
-    All are keyed by SHA-256. Raises `Outage`.
-    """
-    manifest = models.manifest
-    with metrics.STEP_SECONDS.labels("lookup").time(), database.begin() as connection:
-        known = analyses.find(connection, list(pictures), readers.name, manifest.version)
-        unshown = previews.lacking(connection, known)
-    unseen = {sha: data for sha, data in pictures.items() if sha not in known}
-    rejections: dict[str, Rejected] = {}
-    fresh: dict[str, NewAnalysis] = {}
-    try:
-        for results in examine(unseen, models, readers):
-            rejections |= {sha: e for sha, e in results.items() if isinstance(e, Rejected)}
-            fresh |= {sha: new for sha, new in results.items() if isinstance(new, NewAnalysis)}
-    finally:  # what was paid for is kept, even if an outage stops the rest
-        if in_order := {sha: fresh[sha] for sha in unseen if sha in fresh}:
-            with metrics.STEP_SECONDS.labels("group").time(), database.begin() as connection:
-                known |= analyses.add(connection, in_order, readers.name, manifest)
-            metrics.PICTURES.labels("no").inc(len(in_order))
-    metrics.PICTURES.labels("yes").inc(len(pictures) - len(unseen))
-    jpegs = {sha: new.preview for sha, new in fresh.items()}
-    for sights in readers.preprocess({sha: pictures[sha] for sha in unshown}, 1, read=False):
-        jpegs |= {
-            sha: sight.preview for sha, sight in sights.items() if isinstance(sight, DecodedPicture)
-        }
-    return {**known, **rejections}, jpegs
-
-
-def examine(
-    pictures: Mapping[str, bytes], models: Judges, readers: Readers
-) -> Iterator[dict[str, NewAnalysis | Rejected]]:
-    """The models take what is ready while the readers go on, so that no core waits."""
-    for results in readers.preprocess(pictures, models.manifest.side):
-        sights = {key: sight for key, sight in results.items() if isinstance(sight, DecodedPicture)}
-        rejected = {key: error for key, error in results.items() if isinstance(error, Rejected)}
-        yield {**rejected, **(_run_models(sights, models) if sights else {})}
-
-
-def _run_models(
-    sights: Mapping[str, DecodedPicture], models: Judges
+def analyze(
+    decoded: Mapping[str, DecodedPicture | Rejected], judges: Judges
 ) -> dict[str, NewAnalysis | Rejected]:
-    subjects = {key: Subject(sight.frames, clean(sight.caption)) for key, sight in sights.items()}
-    # What lies past a limit has no place either, so no look at a preview can vouch for it.
-    lines = {k: sort_lines(s.reading, s.size) + [Line("")] * s.partial for k, s in sights.items()}
-    margins = {key: margin_words(own) for key, own in lines.items()}
-    scores, margin_risks = models.score(subjects), models.word_risks(list(margins.values()))
-    fresh: dict[str, NewAnalysis | Rejected] = {}
-    for key, sight in sights.items():
-        metrics.STEP_SECONDS.labels("decode").observe(sight.decode_seconds)
-        metrics.STEP_SECONDS.labels("ocr").observe(sight.ocr_seconds)
+    """Score each picture with its caption, and its margin apart. Raises `Outage`."""
+    results: dict[str, NewAnalysis | Rejected] = {
+        key: error for key, error in decoded.items() if isinstance(error, Rejected)
+    }
+    pictures = {key: each for key, each in decoded.items() if isinstance(each, DecodedPicture)}
+    if not pictures:
+        return results
+    subjects = {key: Subject(each.frames, clean(each.caption)) for key, each in pictures.items()}
+    # What lies past a limit counts as a line without a position, so no preview can vouch for it.
+    lines = {k: sort_lines(p.reading, p.size) + [Line("")] * p.partial for k, p in pictures.items()}
+    margins = {key: margin_words(each) for key, each in lines.items()}
+    scores, margin_risks = judges.score(subjects), judges.word_risks(list(margins.values()))
+    for key, picture in pictures.items():
+        metrics.STEP_SECONDS.labels("decode").observe(picture.decode_seconds)
+        metrics.STEP_SECONDS.labels("ocr").observe(picture.ocr_seconds)
         scored, margin_risk = scores[key], margin_risks[margins[key]]
         if isinstance(scored, Rejected):
-            fresh[key] = scored
+            results[key] = scored
         elif isinstance(margin_risk, Rejected):
-            fresh[key] = margin_risk
+            results[key] = margin_risk
         else:
-            result, row = scored
-            labels, risk = name_scores(models.manifest.heads, result.scores[row])
-            fresh[key] = NewAnalysis(
+            outputs, row = scored
+            labels, risk = name_scores(judges.manifest.heads, outputs.scores[row])
+            results[key] = NewAnalysis(
                 caption=subjects[key].words,
                 lines=lines[key],
                 margin=margins[key],
                 margin_risk=margin_risk,
-                unread_lines=sight.reading.unread_lines,
-                unread=sight.reading.unread,
-                partial=sight.partial,
-                blank=sight.blank,
-                hashes=sight.hashes,
-                preview=sight.preview,
+                unread_lines=picture.reading.unread_lines,
+                unread=picture.reading.unread,
+                partial=picture.partial,
+                blank=picture.blank,
+                hashes=picture.hashes,
+                preview=picture.preview,
                 labels=labels,
                 risk=risk,
-                base_scores=result.base_scores[row].tolist(),
-                picture_vector=result.picture_vectors[row],
-                text_vector=result.text_vectors[row],
-                template_vector=result.template_vectors[row],
+                base_scores=outputs.base_scores[row].tolist(),
+                picture_vector=outputs.picture_vectors[row],
+                text_vector=outputs.text_vectors[row],
+                template_vector=outputs.template_vectors[row],
             )
-    return fresh
+    return results
+
+
+def judgement_of(
+    fetched: Fetched,
+    analyses: Mapping[str, Analysis | Rejected],
+    text_risks: Mapping[str, dict[str, float] | Rejected],
+) -> Judgement | None:
+    """Return what the models made of an event, or None if it brings no picture, as a delete."""
+    message = fetched.event.message
+    known = {name: getattr(message, name) for name in Echoed.model_fields}
+    if fetched.picture is None:
+        return Judgement(rejected(fetched.error, **known)) if fetched.error else None
+    known["image_sha256"] = fetched.sha256
+    analysis, text_risk = analyses[fetched.sha256], text_risks[message.text or ""]
+    if isinstance(analysis, Rejected):
+        return Judgement(rejected(analysis, **known))
+    if isinstance(text_risk, Rejected):
+        return Judgement(rejected(text_risk, **known))
+    values = vars(analysis)
+    hidden = {name: values[name] for name in ("margin", "margin_risk", "unread", "partial")}
+    context = Context(meme_risk=analysis.risk, text_risk=text_risk, **hidden)
+    shown = ("caption", "unread_lines", "labels", "copy_group", "family", "model_version")
+    known |= {name: values[name] for name in shown}
+    # The post stays in review unless the rules, which come next, allow it.
+    finding = Finding(status="ok", action="review", risk=context.risk, **known)
+    return Judgement(finding, analysis.id, context)

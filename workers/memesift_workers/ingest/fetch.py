@@ -1,36 +1,39 @@
-"""Fetch `image_url`s, from public hosts only unless a host is listed."""
+"""The first step: get each event's picture, from the message itself or from its `image_url`."""
 
-import asyncio
-import ipaddress
-import socket
-import ssl
+import hashlib
 import time
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-
-import httpx
+from dataclasses import dataclass
+from functools import cached_property
 
 from memesift_core.errors import Rejected
-from memesift_workers.domain.events import MAX_PICTURE_BYTES, too_many_bytes
+from memesift_workers import metrics
+from memesift_workers.domain.apply_event import is_shut_out
+from memesift_workers.domain.events import Event
+from memesift_workers.ingest.download import TooSlow, download_all
+from memesift_workers.store import posts
+from memesift_workers.store.database import Database
+from memesift_workers.store.posts import Origin
 
-SECONDS = 15.0
-SECONDS_IN_A_BATCH = 1.0
-MAX_REDIRECTS = 5
-
+_SECONDS_IN_A_BATCH = 1.0
 _SLOW_SECONDS = 30
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
-_HEADERS = {"User-Agent": "memesift", "Accept": "image/*", "Accept-Encoding": "identity"}
-_trusted_roots = cache(ssl.create_default_context)
 
 
-class TooSlow(Rejected):
-    def __init__(self) -> None:
-        super().__init__("fetch_failed", f"`image_url` took over {SECONDS:g} s.", retryable=True)
+@dataclass(frozen=True)
+class Fetched:
+    """An event with its picture, or with the reason why it has none. A delete has neither."""
+
+    event: Event
+    picture: bytes | None = None
+    error: Rejected | None = None
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.picture or b"").hexdigest()
 
 
 class SlowHosts:
-    """Hosts that have lately outlasted a batch. The stream does not wait for them again."""
+    """The hosts that have lately outlasted a batch. The stream does not wait for them again."""
 
     def __init__(self) -> None:
         self._until: dict[str, float] = {}
@@ -44,97 +47,56 @@ class SlowHosts:
         return self._until.get(_host(url), 0) > time.monotonic()
 
 
+def fetch(
+    database: Database,
+    events: Sequence[Event],
+    origin: Origin,
+    listed_hosts: Collection[str],
+    slow_hosts: SlowHosts | None,
+) -> tuple[list[Fetched], list[Event]]:
+    """Return the events with their pictures, and with `slow_hosts`, those that are too slow.
+
+    The picture of a post that was erased is not even looked at.
+    """
+    keys = [posts.key_of(event.id, origin) for event in events]
+    with database.begin() as connection:
+        markers = posts.markers(connection, keys)
+    shut_out = [is_shut_out(e, markers.get(key)) for e, key in zip(events, keys, strict=True)]
+    urls = [None if out else _url(event) for event, out in zip(events, shut_out, strict=True)]
+    bodies = _download(set(filter(None, urls)), listed_hosts, slow_hosts)
+    fetched, slow = [], []
+    for event, out, url in zip(events, shut_out, urls, strict=True):
+        content = (
+            bodies.get(url, TooSlow()) if url else None if out else event.error or event.picture
+        )
+        if slow_hosts and isinstance(content, TooSlow):
+            slow.append(event)
+        elif isinstance(content, Rejected):
+            fetched.append(Fetched(event, error=content))
+        else:
+            fetched.append(Fetched(event, content))
+    return fetched, slow
+
+
+def _url(event: Event) -> str | None:
+    """Return the address to download an event's picture from, if it needs one."""
+    needed = event.error is None and event.picture is None and event.message.event != "delete"
+    return event.message.image_url if needed else None
+
+
+def _download(
+    urls: set[str], listed_hosts: Collection[str], slow_hosts: SlowHosts | None
+) -> dict[str, bytes | Rejected]:
+    if not (tried := [url for url in urls if not (slow_hosts and url in slow_hosts)]):
+        return {}
+    seconds = _SECONDS_IN_A_BATCH if slow_hosts else None
+    with metrics.STEP_SECONDS.labels("fetch").time():
+        bodies = dict(zip(tried, download_all(tried, listed_hosts, seconds), strict=True))
+    for url, body in bodies.items():
+        if slow_hosts and isinstance(body, TooSlow):
+            slow_hosts.add(url)
+    return bodies
+
+
 def _host(url: str) -> str:
     return url.partition("//")[2].partition("/")[0].lower()
-
-
-def fetch_all(
-    urls: Sequence[str], listed_hosts: Collection[str], seconds: float | None = None
-) -> list[bytes | Rejected]:
-    """Fetch all at once, blocking for `seconds` or `SECONDS`. No error repeats an address."""
-    listed = {host.lower() for host in listed_hosts}
-
-    async def together() -> list[bytes | Rejected]:
-        # Connections go to a checked address, so one kept alive could serve the wrong host.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        transport = httpx.AsyncHTTPTransport(verify=_trusted_roots(), limits=limits)
-        return await asyncio.gather(
-            *(_fetch(transport, url, listed, seconds or SECONDS) for url in urls)
-        )
-
-    loop = asyncio.new_event_loop()  # asyncio.run would wait for a resolver that hangs
-    loop.set_default_executor(ThreadPoolExecutor(len(urls) + 1))  # nor may it hold up the others
-    try:
-        return loop.run_until_complete(together())
-    finally:
-        loop.run_until_complete(loop.shutdown_asyncgens())
-        loop.close()
-
-
-async def _fetch(
-    transport: httpx.AsyncHTTPTransport, address: str, listed: set[str], seconds: float
-) -> bytes | Rejected:
-    try:
-        async with asyncio.timeout(seconds):
-            url = httpx.URL(address)
-            for _ in range(MAX_REDIRECTS + 1):
-                response = await transport.handle_async_request(await _request(url, listed))
-                try:
-                    if not response.has_redirect_location:
-                        return await _body(response)
-                    url = url.join(response.headers["location"])
-                finally:
-                    await response.aclose()
-        return Rejected("fetch_failed", f"`image_url` redirects more than {MAX_REDIRECTS} times.")
-    except Rejected as rejection:
-        return rejection
-    except (httpx.InvalidURL, ValueError, OverflowError):
-        return Rejected("url_refused", "`image_url` is not a valid address.")
-    except TimeoutError:
-        return TooSlow()
-    except socket.gaierror:
-        return Rejected("fetch_failed", "The host of `image_url` was not found.", retryable=True)
-    except (httpx.HTTPError, OSError) as error:
-        message = f"`image_url` could not be fetched: {type(error).__name__}."
-        return Rejected("fetch_failed", message, retryable=True)
-
-
-async def _request(url: httpx.URL, listed: set[str]) -> httpx.Request:
-    """Aim at the very address that was checked, so that a second lookup cannot change it."""
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) >= 2**16:
-        raise Rejected("url_refused", "`image_url` must be an http or https address.")
-    host = url.raw_host.decode()
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    addresses = [str(entry[4][0]) for entry in sorted(found, key=lambda entry: entry[0])]
-    if host not in listed and not all(map(is_public, addresses)):
-        raise Rejected(
-            "url_refused",
-            "`image_url` leads to a private address. List its host in MEMESIFT_IMAGE_URL_HOSTS.",
-        )
-    return httpx.Request(
-        "GET",
-        url.copy_with(host=addresses[0]),
-        headers=_HEADERS | {"Host": url.netloc.decode()},
-        extensions={"sni_hostname": host},
-    )
-
-
-def is_public(address: str) -> bool:
-    ip = ipaddress.ip_address(address)
-    if isinstance(ip, ipaddress.IPv6Address):
-        translated = ipaddress.IPv4Address(int(ip) % 2**32) if ip in _NAT64 else None
-        ip = ip.ipv4_mapped or ip.sixtofour or translated or ip
-    return ip.is_global and not ip.is_multicast and not ip.is_reserved
-
-
-async def _body(response: httpx.Response) -> bytes:
-    status = response.status_code
-    if status != httpx.codes.OK:
-        retryable = status >= 500 or status in (408, 429)
-        raise Rejected("fetch_failed", f"`image_url` answered {status}.", retryable)
-    body = bytearray()
-    async for chunk in response.aiter_raw():
-        body += chunk
-        if len(body) > MAX_PICTURE_BYTES:
-            raise too_many_bytes()
-    return bytes(body)

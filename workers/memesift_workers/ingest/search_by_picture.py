@@ -1,4 +1,4 @@
-"""Search with a picture, which is looked at and not stored."""
+"""Search with a picture, which is analysed and matched but not stored."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,18 +6,26 @@ from collections.abc import Sequence
 from sqlalchemy import Row
 
 from memesift_core.errors import Rejected, UserError
-from memesift_workers.ingest.analyze import examine
+from memesift_workers.ingest.analyze import analyze
+from memesift_workers.ingest.group import find_match
 from memesift_workers.ingest.judges import Judges
 from memesift_workers.ingest.pipeline import Pipeline
+from memesift_workers.store import analyses
 from memesift_workers.store.queries import search
 
 
 def search_by_picture(pipeline: Pipeline, data: bytes, limit: int, scanned: bool) -> Sequence[Row]:
-    """Raises `UserError` for a picture that cannot be read, and `Outage`."""
-    sha = hashlib.sha256(data).hexdigest()
-    models = Judges(pipeline.analyzer, pipeline.analyzer.describe())
-    [seen] = (each[sha] for each in examine({sha: data}, models, pipeline.readers) if each)
-    if isinstance(seen, Rejected):
-        raise UserError(seen.message)
+    """Find a picture's copies, variants and family. Raises `UserError` and `Outage`."""
+    sha, manifest = hashlib.sha256(data).hexdigest(), pipeline.analyzer.describe()
+    [decoded] = filter(None, pipeline.readers.preprocess({sha: data}, manifest.side))
+    analysis = analyze(decoded, Judges(pipeline.analyzer, manifest))[sha]
+    if isinstance(analysis, Rejected):
+        raise UserError(analysis.message)
+    if analysis.blank:
+        return []
     with pipeline.database.begin() as connection:
-        return search.by_picture(connection, sha, seen, models.manifest, limit, scanned)
+        member = analysis.member(sha, manifest)
+        match = find_match(connection, member, manifest.thresholds, {sha: analysis.preview})
+        if stored := analyses.memberships(connection, [sha]).get(sha):
+            match = match._replace(copy_group=stored.copy_group, family=stored.family)
+        return search.by_match(connection, match, member.vector, manifest, limit, scanned)

@@ -1,4 +1,4 @@
-"""Judge stored items again, and announce those whose verdict changes."""
+"""Judge stored posts again, and announce those whose verdict changes."""
 
 import math
 from collections.abc import Callable, Collection
@@ -7,15 +7,12 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from memesift_workers.domain.posts import Post
-from memesift_workers.moderation.evaluator import BatchEvaluator, Rulebook
-from memesift_workers.store import outbox, posts
-from memesift_workers.store.database import Database, sql
+from memesift_workers.moderation.evaluator import BatchEvaluator
+from memesift_workers.moderation.rulebook import Rulebook
+from memesift_workers.store import outbox, pending, posts
+from memesift_workers.store.database import Database
 
 AT_ONCE = 250
-
-_TAKE = """
-    DELETE FROM stale WHERE id IN (SELECT id FROM stale ORDER BY id LIMIT :n FOR UPDATE SKIP LOCKED)
-    RETURNING item_key"""
 
 Change = Callable[[BatchEvaluator, bytes, Post], Post]
 
@@ -26,20 +23,23 @@ def reevaluate(
     keys: Collection[bytes],
     change: Change | None = None,
 ) -> list[Post]:
-    """`change` comes first, for each item that was read. Gives those that have a new revision."""
+    """Decide these posts' actions afresh, and return the posts that get a new revision.
+
+    `change` is applied first, to each post whose picture was read.
+    """
     stored = posts.lock_and_load(connection, keys)
     evaluator = BatchEvaluator(connection, rulebook, keys, list(stored.values()), live=True)
     current, now = {}, datetime.now(UTC)
     for key, before in stored.items():
-        item = before
-        if item.context:
-            item = evaluator.placed(item)
-            if item.facts().banks != before.facts().banks:  # rules may ask about banks
-                item = evaluator.ruled(key, item)
-            item = change(evaluator, key, item) if change else item
-        current[key] = evaluator.resolved(key, item).with_revision(before, now)
-    revised = [item for key, item in current.items() if item.revision != stored[key].revision]
-    outbox.add(connection, [outbox.verdict_entry(item.verdict()) for item in revised])
+        post = before
+        if post.context:
+            post = evaluator.with_group_and_banks(post)
+            if post.facts().banks != before.facts().banks:  # rules may ask about banks
+                post = evaluator.with_rules(key, post)
+            post = change(evaluator, key, post) if change else post
+        current[key] = evaluator.with_action(key, post).with_revision(before, now)
+    revised = [post for key, post in current.items() if post.revision != stored[key].revision]
+    outbox.add(connection, [outbox.verdict_entry(post.verdict()) for post in revised])
     posts.save(connection, stored, current, "stream")
     return revised
 
@@ -47,16 +47,16 @@ def reevaluate(
 def drain_pending(
     database: Database, rulebook: Rulebook, most: float = math.inf
 ) -> list[Post] | None:
-    """Reconsider what decisions and banks have put in doubt, until none is left or `most` are done.
+    """Reevaluate the pending posts, until none is left or `most` are done.
 
-    Gives those that have a new revision, or None if nothing was in doubt.
+    Return the posts that get a new revision, or None if nothing was pending.
     """
     revised: list[Post] = []
     done = 0
     while done < most:
         with database.begin() as connection:
-            if not (keys := sql(connection, _TAKE, n=AT_ONCE).scalars().all()):
+            if not (keys := pending.take(connection, AT_ONCE)):
                 break
-            revised += reevaluate(connection, rulebook, set(map(bytes, keys)))
+            revised += reevaluate(connection, rulebook, set(keys))
         done += len(keys)
     return revised if done else None

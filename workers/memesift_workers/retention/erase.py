@@ -11,41 +11,32 @@ from memesift_workers.domain.ordering import OrderCursor
 from memesift_workers.domain.posts import Gone, Post
 from memesift_workers.domain.verdicts import DELETED
 from memesift_workers.retention.sweep import AT_ONCE, sweep
-from memesift_workers.store import counts, outbox, posts
-from memesift_workers.store.database import Database, Lock, lock, sql
-
-_FIND = """
-    SELECT key, id FROM items WHERE origin = 'stream' AND post_id = ANY(:posts)
-    UNION SELECT key, id FROM items WHERE author_key = ANY(:authors)
-    UNION SELECT item_key, '' FROM parked WHERE author_key = ANY(:authors)"""
-# A decision on a group stands for its other copies, without what it said of this post.
-_UNLINK = """
-    INSERT INTO released SELECT analysis_id FROM rulings
-    WHERE item_key = ANY(:keys) AND analysis_id IS NOT NULL;
-    UPDATE rulings SET analysis_id = NULL, note = NULL, labels = NULL WHERE item_key = ANY(:keys);
-    DELETE FROM parked WHERE item_key = ANY(:keys);
-    DELETE FROM outbox WHERE key = ANY(:ids);
-    DELETE FROM feed WHERE key = ANY(:ids)"""
-_TRACES = """
-    DELETE FROM reports WHERE item_key = ANY(:keys);
-    DELETE FROM dead_letters WHERE item_key = ANY(:keys)"""
-_OLD = """
-    SELECT key, origin FROM items WHERE origin IN ('stream', 'scan') AND card IS NULL
-        AND first_seen_at < now() - :days * interval '1 day'
-        AND decided_at < now() - :days * interval '1 day'
-    ORDER BY first_seen_at LIMIT :n"""
+from memesift_workers.store import (
+    counts,
+    dead_letters,
+    decisions,
+    feed,
+    outbox,
+    parked,
+    posts,
+    released,
+    reports,
+)
+from memesift_workers.store.database import Database
+from memesift_workers.store.locks import Lock, lock
 
 
 def erase(
     database: Database, ids: Sequence[str], post_ids: Sequence[str], authors: Sequence[str]
 ) -> int:
-    """Gives the count of pictures that were stored. An id that was not still gets its marker."""
+    """Erase posts by id, `post_id` or author, and return how many were stored.
+
+    An id that has not arrived still gets its marker.
+    """
     with database.begin() as connection:
-        wanted = {"posts": list(post_ids), "authors": [posts.author_key(each) for each in authors]}
-        found = sorted((bytes(key), id_) for key, id_ in sql(connection, _FIND, **wanted))
-        named = dict(found) | {posts.key_of(id_): id_ for id_ in ids}
+        named = posts.find(connection, post_ids, authors) | {posts.key_of(id_): id_ for id_ in ids}
         scanned = posts.lock_and_load(connection, [posts.key_of(id_, "scan") for id_ in ids])
-        _drop_scanned(connection, scanned)
+        _delete_scanned(connection, scanned)
     keys, erased = list(named), len(scanned)
     for start in range(0, len(keys), AT_ONCE):
         with database.begin() as connection:
@@ -57,60 +48,68 @@ def erase(
 
 
 def prune_posts(connection: Connection, days: float) -> int:
-    """One short round, of posts that are not waiting and have not changed for so long."""
-    old = {bytes(key): origin for key, origin in sql(connection, _OLD, days=days, n=AT_ONCE)}
+    """Prune one page of the posts that are not waiting and have not changed for so many days."""
+    old = posts.idle(connection, days, AT_ONCE)
     stored = posts.lock_and_load(connection, old) if old else {}
-    _drop_scanned(connection, {key: item for key, item in stored.items() if old[key] == "scan"})
-    idle = {key: item for key, item in stored.items() if old[key] == "stream" and not item.card}
-    markers = {key: _marker(item, "pruned") for key, item in idle.items()}
+    _delete_scanned(connection, {key: post for key, post in stored.items() if old[key] == "scan"})
+    idle = {key: post for key, post in stored.items() if old[key] == "stream" and not post.card}
+    markers = {key: _marker(post, "pruned") for key, post in idle.items()}
     # The hours keep their tallies, which are all that trends need.
-    untallied = [(item.with_finding(labels=None), markers[key]) for key, item in idle.items()]
-    _leave(connection, idle, markers, untallied)
+    untallied = [(post.with_finding(labels=None), markers[key]) for key, post in idle.items()]
+    _leave_markers(connection, idle, markers, untallied)
     return len(old)
 
 
 def _erase(connection: Connection, named: dict[bytes, str]) -> int:
     lock(connection, Lock.RELAYING)  # or a verdict on its way out would land in the feed afterwards
     stored, now = posts.lock_and_load(connection, named), datetime.now(UTC)
-    sql(connection, _UNLINK, keys=list(named), ids=list(named.values()))
+    decisions.unlink(connection, named)
+    parked.delete_of(connection, named)
+    outbox.delete_of(connection, named.values())
+    feed.delete_of(connection, named.values())
     markers, notices = {}, []
     for key, id_ in named.items():
-        item = stored.get(key) or Post("", DELETED, 0, now, now)
-        if item.finding.status != "deleted" or (item.gone == "pruned" and id_):
-            item = replace(
-                item, id=id_, finding=DELETED, revision=item.revision + 1, decided_at=now
+        post = stored.get(key) or Post("", DELETED, 0, now, now)
+        if post.finding.status != "deleted" or (post.gone == "pruned" and id_):
+            post = replace(
+                post, id=id_, finding=DELETED, revision=post.revision + 1, decided_at=now
             )
-            notices.append(outbox.verdict_entry(item.verdict()))
-        last = item.cursor or OrderCursor(None, 0, [])
+            notices.append(outbox.verdict_entry(post.verdict()))
+        last = post.cursor or OrderCursor(None, 0, [])
         at = max(last.timestamp_ms, time.time_ns() // 10**6)
-        markers[key] = _marker(
-            replace(item, cursor=OrderCursor(last.version, at, last.digests)), "erased"
-        )
+        cursor = OrderCursor(last.version, at, last.digests)
+        markers[key] = _marker(replace(post, cursor=cursor), "erased")
     outbox.add(connection, notices)
-    _leave(connection, stored, markers, [(item, markers[key]) for key, item in stored.items()])
-    return sum(item.gone != "erased" for item in stored.values())
+    changes = [(post, markers[key]) for key, post in stored.items()]
+    _leave_markers(connection, stored, markers, changes)
+    return sum(post.gone != "erased" for post in stored.values())
 
 
-def _marker(item: Post, gone: Gone) -> Post:
-    times = (item.decided_at, item.decided_at)
+def _marker(post: Post, gone: Gone) -> Post:
+    times = (post.decided_at, post.decided_at)
     return Post(
-        "", DELETED, item.revision, *times, item.cursor, edition=item.edition + 1, gone=gone
+        "", DELETED, post.revision, *times, post.cursor, edition=post.edition + 1, gone=gone
     )
 
 
-def _leave(
+def _leave_markers(
     connection: Connection,
     stored: dict[bytes, Post],
     markers: dict[bytes, Post],
     changes: Sequence[tuple[Post, Post]],
 ) -> None:
     if markers:
-        sql(connection, _TRACES, keys=list(markers))
+        _delete_traces(connection, list(markers), stored)
         posts.write(connection, markers, "stream")
-        posts.release(connection, [item.analysis_id for item in stored.values()])
         counts.update(connection, changes)
 
 
-def _drop_scanned(connection: Connection, scanned: dict[bytes, Post]) -> None:
-    sql(connection, f"{_TRACES}; DELETE FROM items WHERE key = ANY(:keys)", keys=list(scanned))
-    posts.release(connection, [item.analysis_id for item in scanned.values()])
+def _delete_scanned(connection: Connection, scanned: dict[bytes, Post]) -> None:
+    _delete_traces(connection, list(scanned), scanned)
+    posts.delete(connection, scanned)
+
+
+def _delete_traces(connection: Connection, keys: list[bytes], stored: dict[bytes, Post]) -> None:
+    reports.delete_of(connection, keys)
+    dead_letters.delete_of(connection, keys)
+    released.add(connection, [post.analysis_id for post in stored.values()])

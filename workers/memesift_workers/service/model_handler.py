@@ -12,6 +12,7 @@ from memesift_core.errors import Outage, UserError
 from memesift_core.settings import Settings
 from memesift_models.bundles.bundle import Bundle, ServingConfig
 from memesift_models.serving import handler
+from memesift_workers.service.live_bundle import find_live
 from memesift_workers.store import bundles
 from memesift_workers.store.database import Database
 
@@ -23,10 +24,10 @@ log = structlog.get_logger()
 
 class Handler(handler.Handler):
     def start(self, configured: ServingConfig) -> None:
-        """Postgres may start later than this, so the home remembers what was last live."""
+        """Serve the live bundle. If Postgres is not up yet, serve the one that was last live."""
         settings = Settings()
         self._configured, self._database = configured, Database(settings.database_url)
-        self._memory = settings.home / "live-bundle.json"
+        self._last_live_file = settings.home / "live-bundle.json"
         self._promotion: object = "not yet known"
         self._serving: ServingConfig | None = None
         self._refused_at: float | None = None
@@ -48,12 +49,12 @@ class Handler(handler.Handler):
                 if promotion == self._promotion and not again:
                     return
                 self._promotion, self._refused_at = promotion, None
-                config = bundles.live(connection, self._configured)
+                config = find_live(connection, self._configured)
             if config != self._serving:
                 self.serve(config)
                 self._serving = config
                 names = [self._configured.bundle.manifest.version, str(config.bundle.folder)]
-                self._memory.write_text(json.dumps([*names, config.alone]))
+                self._last_live_file.write_text(json.dumps([*names, config.alone]))
         except Outage:
             self._promotion = "not yet known"
         except Exception as error:  # whatever is wrong with it, the old one goes on serving
@@ -62,7 +63,7 @@ class Handler(handler.Handler):
 
     def _remembered(self) -> ServingConfig | None:
         with suppress(OSError, ValueError, UserError):
-            configured, folder, alone = json.loads(self._memory.read_bytes())
+            configured, folder, alone = json.loads(self._last_live_file.read_bytes())
             if configured == self._configured.bundle.manifest.version:
                 return ServingConfig(Bundle.open(Path(folder)), alone)
         return None

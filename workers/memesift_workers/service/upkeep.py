@@ -1,4 +1,4 @@
-"""What a worker does between messages. No function here returns."""
+"""The jobs that a worker runs beside the stream. Each runs for ever, in a thread of its own."""
 
 import math
 import time
@@ -11,8 +11,8 @@ from memesift_core.settings import Settings
 from memesift_workers import metrics
 from memesift_workers.domain.events import parse
 from memesift_workers.ingest.pipeline import BATCH, Pipeline
-from memesift_workers.moderation.evaluator import Rulebook
 from memesift_workers.moderation.reevaluate import AT_ONCE, drain_pending
+from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.retention.prune import prune
 from memesift_workers.retention.sweep import sweep
 from memesift_workers.store import parked
@@ -21,10 +21,10 @@ from memesift_workers.store.queries import model_health
 
 _DECISIONS_SECONDS = 0.5
 _PARKED_SECONDS = 0.5
-_HOUSE_SECONDS, _ROUND_SECONDS = 15, 0.2
+_HOUSEKEEPING_SECONDS, _ROUND_SECONDS = 15, 0.2
 
 
-def follow_decisions(database: Database, rulebook: Rulebook, publish: Callable[[], None]) -> None:
+def reevaluate_pending(database: Database, rulebook: Rulebook, publish: Callable[[], None]) -> None:
     while True:
         with suppress(Outage):
             while (revised := drain_pending(database, rulebook, AT_ONCE)) is not None:
@@ -42,12 +42,12 @@ def housekeep(database: Database, settings: Settings) -> None:
                 deleted = prune(connection, settings)
             with database.begin() as connection:
                 deleted += sweep(connection)
-            if time.monotonic() >= measured + _HOUSE_SECONDS:
+            if time.monotonic() >= measured + _HOUSEKEEPING_SECONDS:
                 with database.begin() as connection:
                     _set_gauges(model_health.measure(connection))
                     metrics.PARKED.set(parked.count(connection))
                 measured = time.monotonic()
-        time.sleep(_ROUND_SECONDS if deleted else _HOUSE_SECONDS)
+        time.sleep(_ROUND_SECONDS if deleted else _HOUSEKEEPING_SECONDS)
 
 
 def finish_parked(pipeline: Pipeline, publish: Callable[[], None]) -> None:

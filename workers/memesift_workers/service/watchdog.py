@@ -22,6 +22,11 @@ class Watchdog:
         """Record that the event loop is still running."""
         self._last_loop = time.monotonic()
 
+    def assigned(self, partitions: Collection[int]) -> None:
+        """Record that the worker has joined the consumer group, with these partitions."""
+        self.looped()
+        self.joined, self.partitions = True, partitions
+
     def moved(self, busy: bool) -> None:
         """Record that a batch has begun, has been retried, or has ended."""
         self._last_progress, self._busy, self._waiting_since = time.monotonic(), busy, None

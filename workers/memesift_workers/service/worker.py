@@ -18,16 +18,14 @@ from memesift_core.errors import Outage
 from memesift_core.logs import set_up_logging
 from memesift_core.settings import Settings
 from memesift_models.serving.analysis import Analyzer
-from memesift_workers.domain.events import KafkaRecord, parse
-from memesift_workers.ingest.fetch import SlowHosts
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.ingest.readers import Readers
-from memesift_workers.moderation.evaluator import Rulebook
-from memesift_workers.service import upkeep
+from memesift_workers.moderation.rulebook import Rulebook
+from memesift_workers.service import gauges, upkeep
 from memesift_workers.service.health import serve_health
 from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.store.database import Database
-from memesift_workers.stream import lag
+from memesift_workers.store.schema import migrate
 from memesift_workers.stream.agent import build_app
 from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.relay import Relay
@@ -44,36 +42,32 @@ def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None
     set_up_logging()
     rulebook = Rulebook.open(settings)
     database = Database(settings.database_url)
-    brokers, watchdog, slow_hosts = Brokers(settings), Watchdog(settings.stuck_seconds), SlowHosts()
+    brokers, watchdog = Brokers(settings), Watchdog(settings.stuck_seconds)
     serve_health(settings, watchdog)
     readers.wait_until_loaded()
     for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=1):
         with attempt:
-            database.migrate()
+            migrate(database)
             brokers.create_topics()
     pipeline = Pipeline(readers, analyzer, database, rulebook)
     relay = Relay(database, brokers)
     _keep_running(relay.run)
-    _keep_running(partial(upkeep.follow_decisions, database, rulebook, relay.wake))
+    _keep_running(partial(upkeep.reevaluate_pending, database, rulebook, relay.wake))
     _keep_running(partial(upkeep.housekeep, database, settings))
-    _keep_running(partial(lag.watch_outbox, database))
-    _keep_running(partial(lag.watch_lag, brokers, watchdog))
+    _keep_running(partial(gauges.watch_outbox, database))
+    _keep_running(partial(gauges.watch_lag, brokers, watchdog))
     _keep_running(partial(upkeep.finish_parked, pipeline, relay.wake))
     _keep_running(partial(_leave_if_stuck, watchdog))
 
-    def settle(records: list[KafkaRecord]) -> None:
-        pipeline.run([parse(record) for record in records], "stream", slow_hosts)
-        relay.wake()
-
     gc.freeze()  # or each full collection would walk all that has been imported
     gc.set_threshold(50_000)
-    asyncio.run(_consume(brokers, settle, watchdog, settings.home / "faust"))
+    asyncio.run(_consume(brokers, pipeline, relay, watchdog, settings.home / "faust"))
 
 
 async def _consume(
-    brokers: Brokers, settle: Callable[[list[KafkaRecord]], None], watchdog: Watchdog, scratch: Path
+    brokers: Brokers, pipeline: Pipeline, relay: Relay, watchdog: Watchdog, scratch: Path
 ) -> None:
-    app = build_app(brokers, settle, watchdog, scratch)
+    app = build_app(brokers, pipeline, relay, watchdog, scratch)
     beating = asyncio.create_task(_beat(watchdog))
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -103,7 +97,7 @@ async def _beat(watchdog: Watchdog) -> None:
 
 
 def _leave_if_stuck(watchdog: Watchdog) -> None:
-    """Whatever supervises a worker restarts one that exits, and its batch is delivered again."""
+    """Return once the worker is stuck, so that it exits and its supervisor restarts it."""
     while not (stall_cause := watchdog.stall_cause()):
         time.sleep(1)
     log.error("stuck", cause=stall_cause)
@@ -111,7 +105,7 @@ def _leave_if_stuck(watchdog: Watchdog) -> None:
 
 
 def _keep_running(job: Callable[[], None]) -> None:
-    """A worker whose relay had died would look well and publish nothing, so it ends with it."""
+    """Run a job in a thread, and exit if it ends. A worker without its relay would look well."""
 
     def run() -> None:
         try:

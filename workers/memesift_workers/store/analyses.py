@@ -1,69 +1,47 @@
-"""What the models made of a picture, kept by its bytes, the reader and the bundle."""
+"""What the models made of a picture, stored by the file's SHA-256, the reader and the bundle."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
 
-import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from memesift_models.bundles.manifest import Manifest
-from memesift_workers import metrics
-from memesift_workers.domain.grouping.margins import Line
-from memesift_workers.domain.grouping.matching import Member
-from memesift_workers.ingest.group import Place, Placing
+from memesift_workers.domain.analyses import Analysis, Membership, NewAnalysis
 from memesift_workers.store.bulk import copy
-from memesift_workers.store.database import Lock, lock, sql
-from memesift_workers.store.tables import analyses
+from memesift_workers.store.database import sql
+from memesift_workers.store.tables import analyses, items
 
-_PLACES = "SELECT image_sha256, copy_group, family FROM analyses WHERE image_sha256 = ANY(:shas)"
-
-
-@dataclass(frozen=True)
-class _Scored:
-    caption: str
-    unread_lines: int
-    unread: bool
-    partial: bool
-    labels: dict[str, Any]
-    risk: dict[str, float]
-    margin: str
-    margin_risk: dict[str, float]
-
-
-@dataclass(frozen=True)
-class NewAnalysis(_Scored):
-    hashes: list[bytes]
-    lines: list[Line]
-    blank: bool
-    """Such a picture joins no group."""
-    picture_vector: np.ndarray
-    text_vector: np.ndarray
-    template_vector: np.ndarray
-    base_scores: list[float]
-    preview: bytes
-
-    def member(self, sha: str, manifest: Manifest) -> Member:
-        vector = (manifest.encoders.fingerprint, self.picture_vector)
-        template = (manifest.template_name, self.template_vector)
-        return Member(sha, self.lines, self.unread or self.partial, *vector, *template)
-
-
-@dataclass(frozen=True)
-class Analysis(_Scored):
-    id: int
-    model_version: str
-    copy_group: int | None
-    family: int | None
+_HASHES = """
+    SELECT max(id) AS last, string_agg(hash, '') AS hashes,
+        string_agg(int8send(id), '') FILTER (WHERE hash IS NOT NULL) AS ids
+    FROM (SELECT id, hashes FROM analyses WHERE id > :id ORDER BY id LIMIT :n) AS page
+    LEFT JOIN unnest(hashes) AS hash ON true"""
+_VECTORS = """
+    SELECT id, base_scores, halfvec_send(picture_vector) AS picture,
+        halfvec_send(text_vector) AS words
+    FROM analyses WHERE id = ANY(:ids) AND base_version = :base"""
+_IS_UNNEEDED = """NOT EXISTS (SELECT FROM items WHERE analysis_id = analyses.id)
+    AND NOT EXISTS (SELECT FROM rulings WHERE analysis_id = analyses.id)"""
+_LIKELY_EMPTIED = f"""
+    SELECT copy_group AS id, family FROM analyses
+    WHERE id = ANY(:ids) AND copy_group IS NOT NULL AND {_IS_UNNEEDED} AND NOT EXISTS (
+        SELECT FROM analyses AS other
+        WHERE other.copy_group = analyses.copy_group AND other.id <> ALL(:ids)
+    )"""
+_DELETE_UNNEEDED = f"""
+    DELETE FROM analyses
+    WHERE image_sha256 IN (SELECT image_sha256 FROM analyses WHERE id = ANY(:ids))
+        AND {_IS_UNNEEDED}
+    RETURNING image_sha256, copy_group"""
 
 
 def find(
-    connection: Connection, shas: Sequence[str], reader: str, model_version: str
+    connection: Connection, shas: Collection[str], reader: str, model_version: str
 ) -> dict[str, Analysis]:
     columns = [analyses.c[field.name] for field in fields(Analysis)]
     rows = connection.execute(
         select(analyses.c.image_sha256, *columns).where(
-            analyses.c.image_sha256.in_(shas),
+            analyses.c.image_sha256.in_(list(shas)),
             analyses.c.reader == reader,
             analyses.c.model_version == model_version,
         )
@@ -72,29 +50,70 @@ def find(
 
 
 def add(
-    connection: Connection, fresh: Mapping[str, NewAnalysis], reader: str, manifest: Manifest
-) -> dict[str, Analysis]:
-    """Group and store them. Where another worker was first, its analysis stands."""
-    members = {sha: new.member(sha, manifest) for sha, new in fresh.items() if not new.blank}
-    jpegs = {sha: new.preview for sha, new in fresh.items()}
-    placing = Placing(connection, members, manifest.thresholds, jpegs)
+    connection: Connection,
+    new: Mapping[str, NewAnalysis],
+    groups: Mapping[str, Membership],
+    reader: str,
+    manifest: Manifest,
+) -> None:
+    """Insert analyses, each in its group. A blank picture has none."""
     shared = {"reader": reader, "model_version": manifest.version}
     shared |= {"base_version": manifest.base_version, "template": manifest.template_name}
     shared["fingerprint"] = manifest.encoders.fingerprint
+    rows = [
+        vars(analysis) | groups.get(sha, Membership())._asdict() | {"image_sha256": sha, **shared}
+        for sha, analysis in new.items()
+    ]
+    copy(connection, analyses, rows)
 
-    lock(connection, Lock.GROUPING)
-    with metrics.STEP_SECONDS.labels("locked").time():
-        # Bytes that were seen under another bundle or reader stay in their group, even a split one.
-        earlier = {sha: Place(*own) for sha, *own in sql(connection, _PLACES, shas=list(fresh))}
-        places = placing.finish(earlier)
-        stored = find(connection, list(earlier), reader, manifest.version) if earlier else {}
-        rows = [
-            vars(fresh[sha])
-            | places.get(sha, Place(None, None))._asdict()
-            | {"image_sha256": sha, **shared}
-            for sha in fresh
-            if sha not in stored
-        ]
-        copy(connection, analyses, rows)
-        # Read back, so that a verdict is spelled the same on a redelivery: jsonb orders its keys.
-        return find(connection, list(fresh), reader, manifest.version)
+
+def memberships(connection: Connection, shas: Collection[str]) -> dict[str, Membership]:
+    """Return the group of each file that has been analysed, by any reader and bundle."""
+    query = "SELECT image_sha256, copy_group, family FROM analyses WHERE image_sha256 = ANY(:shas)"
+    return {sha: Membership(*ids) for sha, *ids in sql(connection, query, shas=list(shas))}
+
+
+def groups_and_hashes(connection: Connection, ids: Collection[int]) -> Sequence[Row]:
+    query = "SELECT id, copy_group, hashes FROM analyses WHERE id = ANY(:ids)"
+    return sql(connection, query, ids=list(ids)).all()
+
+
+def of_post(connection: Connection, key: bytes) -> Row | None:
+    wanted = select(items.c.analysis_id).filter_by(key=key).scalar_subquery()
+    return connection.execute(select(analyses).filter_by(id=wanted)).first()
+
+
+def has_other_file(connection: Connection, copy_group: int, sha: str) -> bool:
+    query = "SELECT 1 FROM analyses WHERE copy_group = :id AND image_sha256 <> :sha LIMIT 1"
+    return sql(connection, query, id=copy_group, sha=sha).first() is not None
+
+
+def move_file(connection: Connection, sha: str, copy_group: int) -> Sequence[int]:
+    """Put every analysis of a file in a copy group, and return their ids."""
+    statement = "UPDATE analyses SET copy_group = :id WHERE image_sha256 = :sha RETURNING id"
+    return sql(connection, statement, id=copy_group, sha=sha).scalars().all()
+
+
+def files(connection: Connection, ids: Collection[int]) -> Sequence[str]:
+    query = "SELECT image_sha256 FROM analyses WHERE id = ANY(:ids)"
+    return sql(connection, query, ids=list(ids)).scalars().all()
+
+
+def hashes_after(connection: Connection, id_: int, count: int) -> Row:
+    """Return the next analyses' PDQ `hashes` and their `ids`, each packed, and the `last` id."""
+    return sql(connection, _HASHES, id=id_, n=count).one()
+
+
+def vectors(connection: Connection, ids: Collection[int], base_version: str) -> Sequence[Row]:
+    """Return the scores and the vectors of those analyses that this network made."""
+    return sql(connection, _VECTORS, ids=list(ids), base=base_version).all()
+
+
+def likely_emptied_groups(connection: Connection, ids: Collection[int]) -> Sequence[Row]:
+    """Return the `id` and `family` of each group that deleting these analyses would empty."""
+    return sql(connection, _LIKELY_EMPTIED, ids=list(ids)).all()
+
+
+def delete_unneeded(connection: Connection, ids: Collection[int]) -> Sequence[Row]:
+    """Delete those that no post or decision needs, with earlier bundles' analyses of the file."""
+    return sql(connection, _DELETE_UNNEEDED, ids=list(ids)).all()

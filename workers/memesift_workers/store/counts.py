@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from memesift_models.bundles.manifest import RISKS
 from memesift_workers.domain.posts import Post
-from memesift_workers.store.database import Lock, lock, sql
+from memesift_workers.store.database import sql
+from memesift_workers.store.locks import Lock, lock
 
 # Each post adds 1 to a group's growth, which decays by a factor of e every hour. At a steady rate,
 # growth therefore equals the number of posts per hour.
@@ -48,21 +49,21 @@ def update(connection: Connection, changes: Sequence[tuple[Post | None, Post]]) 
     """
     groups, cards, hours = (defaultdict[Any, Any](lambda: defaultdict(int)) for _ in range(3))
     for before, after in changes:
-        for sign, item in ((-1, before), (1, after)):
-            if item is None:
+        for sign, post in ((-1, before), (1, after)):
+            if post is None:
                 continue
-            finding = item.finding
+            finding = post.finding
             if finding.copy_group:
                 group = groups[finding.copy_group]
                 group["size"] += sign
                 group["flagged"] += sign * (finding.action != "allow")
                 group["growth"] += before is None or before.finding.status != "ok"
-                group.setdefault("first", item.first_seen_at.isoformat())
-            if item.card:
-                cards[item.card]["waiting"] += sign
-                cards[item.card]["urgency"] = item.urgency
+                group.setdefault("first", post.first_seen_at.isoformat())
+            if post.card:
+                cards[post.card]["waiting"] += sign
+                cards[post.card]["urgency"] = post.urgency
             if finding.labels is not None and finding.risk is not None:
-                hour = item.first_seen_at.replace(minute=0, second=0, microsecond=0).isoformat()
+                hour = post.first_seen_at.replace(minute=0, second=0, microsecond=0).isoformat()
                 tally = hours[
                     hour, finding.action, finding.labels.get("emotion", {}).get("label", "")
                 ]

@@ -1,7 +1,7 @@
 """Store dead letters: rejected messages, with their payloads, which can be sent again."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, Row
 from sqlalchemy.dialects.postgresql import insert
@@ -10,7 +10,7 @@ from memesift_workers.domain.events import Event
 from memesift_workers.domain.topic_names import DEAD
 from memesift_workers.domain.verdicts import Error
 from memesift_workers.store import outbox
-from memesift_workers.store.database import sql
+from memesift_workers.store.database import delete_older, sql
 from memesift_workers.store.tables import dead_letters
 
 # A dead letter must not be replayed if its post has since been edited, deleted or processed.
@@ -79,3 +79,11 @@ def replayable(
 
 def forget(connection: Connection, ids: Sequence[int]) -> None:
     sql(connection, "DELETE FROM dead_letters WHERE id = ANY(:ids)", ids=list(ids))
+
+
+def delete_of(connection: Connection, keys: Collection[bytes]) -> None:
+    sql(connection, "DELETE FROM dead_letters WHERE item_key = ANY(:keys)", keys=list(keys))
+
+
+def expire(connection: Connection, days: float, limit: int) -> int:
+    return delete_older(connection, "dead_letters", days, limit)

@@ -1,6 +1,6 @@
 """Hold messages whose picture is slow to fetch, so that they do not block their partition."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields
 
 from sqlalchemy import Connection
@@ -46,3 +46,7 @@ def finish(connection: Connection, ids: Sequence[int]) -> None:
 
 def count(connection: Connection) -> int:
     return sql(connection, "SELECT count(*) FROM parked").scalar_one()
+
+
+def delete_of(connection: Connection, keys: Collection[bytes]) -> None:
+    sql(connection, "DELETE FROM parked WHERE item_key = ANY(:keys)", keys=list(keys))

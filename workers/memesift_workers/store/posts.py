@@ -1,8 +1,9 @@
-"""Lock, load and save items."""
+"""Lock, load and save posts, which are the rows of the `items` table."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Literal, get_args
 
 from pydantic_core import to_json
@@ -12,23 +13,20 @@ from memesift_workers.domain.events import as_time
 from memesift_workers.domain.ordering import OrderCursor
 from memesift_workers.domain.policy.facts import Context
 from memesift_workers.domain.policy.policy import Fired
-from memesift_workers.domain.posts import BankMatch, Gone, Post
+from memesift_workers.domain.posts import OWN_CARD, BankMatch, Gone, Post
 from memesift_workers.domain.verdicts import Finding
 from memesift_workers.store import counts
-from memesift_workers.store.database import Lock, lock, sql
+from memesift_workers.store.database import sql
+from memesift_workers.store.locks import Lock, lock
 from memesift_workers.store.tables import items
 
 Origin = Literal["stream", "scan"]
 
+_MOST_REMOVALS = 1_000
+# The fields of a `Post` that are stored as they are.
 _PLAIN = (
-    "id",
-    "revision",
-    "decided_at",
-    "first_seen_at",
-    "text",
-    "analysis_id",
-    "edition",
-    "audit",
+    *("id", "revision", "decided_at", "first_seen_at", "text", "analysis_id", "edition"),
+    *("audit", "card", "urgency"),
 )
 _REPLACED = [each.name for each in items.c if each.name not in ("key", "author_key")]
 # An author's key outlives a delete, so that erasing the author finds what is left.
@@ -37,6 +35,25 @@ _UPSERT = f"""
     ON CONFLICT (key) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _REPLACED)},
         author_key = CASE WHEN excluded.origin <> 'erased'
             THEN coalesce(excluded.author_key, items.author_key) END"""
+_FIND = """
+    SELECT key, id FROM items WHERE origin = 'stream' AND post_id = ANY(:post_ids)
+    UNION SELECT key, id FROM items WHERE author_key = ANY(:authors)
+    UNION SELECT item_key, '' FROM parked WHERE author_key = ANY(:authors)"""
+_IDLE = """
+    SELECT key, origin FROM items WHERE origin IN ('stream', 'scan') AND card IS NULL
+        AND first_seen_at < now() - :days * interval '1 day'
+        AND decided_at < now() - :days * interval '1 day'
+    ORDER BY first_seen_at LIMIT :n"""
+_PAGE = """
+    SELECT first_seen_at, key, analysis_id FROM items
+    WHERE first_seen_at >= :at AND (first_seen_at, key) > (:at, :key) AND first_seen_at < :until
+        AND origin = 'stream' AND status = 'ok'
+    ORDER BY first_seen_at, key LIMIT :n"""
+_REMOVALS = """
+    SELECT name, (SELECT count(*) FROM (
+        SELECT FROM items WHERE author = name AND action = 'remove' AND origin = 'stream'
+        LIMIT :most
+    ) AS removed) FROM unnest(CAST(:names AS text[])) AS name"""
 
 
 def key_of(id_: str, origin: Origin = "stream") -> bytes:
@@ -48,13 +65,15 @@ def author_key(author: str | None) -> bytes | None:
 
 
 def markers(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
+    """Return the markers of those posts that are erased or pruned."""
     gone = select(items).where(items.c.key.in_(keys), items.c.origin.in_(get_args(Gone)))
     return {row.key: as_post(row) for row in connection.execute(gone)}
 
 
 def lock_and_load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
-    """Rows that do not exist yet need locking too. Sorted locks cannot deadlock."""
+    """Lock these keys, even those that have no row yet, and return the posts that are stored."""
     lock(connection, Lock.DECIDING, shared=True)
+    # Locks that every transaction takes in the same order cannot deadlock.
     locks = sorted(int.from_bytes(key[:8], signed=True) for key in keys)
     locking = "SELECT pg_advisory_xact_lock(n) FROM unnest(CAST(:locks AS bigint[])) AS n"
     sql(connection, locking, locks=locks)
@@ -67,18 +86,51 @@ def load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
 
 
 def as_post(row: Row) -> Post:
+    context, fired, banks = rule_columns(row)
     return Post(
         **{name: getattr(row, name) for name in _PLAIN},
         finding=Finding.model_validate(row, from_attributes=True),
         cursor=row.mark and OrderCursor(**row.mark),
-        context=None if row.context is None else Context(**row.context),
-        fired=tuple(Fired(**each) for each in row.fired or ()),
-        banks=tuple(BankMatch(**each) for each in row.banks or ()),
+        context=context,
+        fired=fired,
+        banks=banks,
         open_reports=tuple(row.open_reports),
-        card=row.card,
-        urgency=row.urgency,
         gone=None if row.origin in get_args(Origin) else row.origin,
     )
+
+
+def rule_columns(row: Row) -> tuple[Context | None, tuple[Fired, ...], tuple[BankMatch, ...]]:
+    """Parse a row's `context`, `fired` and `banks`."""
+    return (
+        None if row.context is None else Context(**row.context),
+        tuple(Fired(**each) for each in row.fired or ()),
+        tuple(BankMatch(**each) for each in row.banks or ()),
+    )
+
+
+def find(
+    connection: Connection, post_ids: Sequence[str], authors: Sequence[str]
+) -> dict[bytes, str]:
+    """Return the key and id of every post with one of these `post_id`s or authors."""
+    wanted = {"post_ids": list(post_ids), "authors": [author_key(each) for each in authors]}
+    return dict(sorted((bytes(key), id_) for key, id_ in sql(connection, _FIND, **wanted)))
+
+
+def idle(connection: Connection, days: float, limit: int) -> dict[bytes, Origin]:
+    """Return the oldest posts that are not waiting and have not changed for so many days."""
+    return {bytes(key): origin for key, origin in sql(connection, _IDLE, days=days, n=limit)}
+
+
+def page_after(
+    connection: Connection, at: datetime, key: bytes, until: datetime, limit: int
+) -> Sequence[Row]:
+    """Return the next readable posts in the order of their `first_seen_at` and `key`."""
+    return sql(connection, _PAGE, at=at, key=key, until=until, n=limit).all()
+
+
+def removals(connection: Connection, authors: Collection[str]) -> dict[str | None, int]:
+    """Count each author's removed posts, up to 1,000."""
+    return dict(sql(connection, _REMOVALS, names=list(authors), most=_MOST_REMOVALS).all())
 
 
 def save(
@@ -88,42 +140,41 @@ def save(
     origin: Origin,
 ) -> None:
     """Write what has changed since `stored` was loaded, and keep the counts in step."""
-    placed = {key: _placed(key, item, origin) for key, item in current.items()}
-    if changed := {key: item for key, item in placed.items() if item != stored.get(key)}:
+    named = {key: _with_card_id(key, post, origin) for key, post in current.items()}
+    if changed := {key: post for key, post in named.items() if post != stored.get(key)}:
         write(connection, changed, origin)
         if origin == "stream":
-            counts.update(connection, [(stored.get(key), item) for key, item in changed.items()])
+            counts.update(connection, [(stored.get(key), post) for key, post in changed.items()])
 
 
 def write(connection: Connection, changed: Mapping[bytes, Post], origin: Origin) -> None:
-    rows = [_row(key, item, origin) for key, item in changed.items()]
+    rows = [_row(key, post, origin) for key, post in changed.items()]
     sql(connection, _UPSERT, rows=to_json(rows).decode())
 
 
-def release(connection: Connection, analyses: Collection[int | None]) -> None:
-    """Have them swept away, unless something else needs them."""
-    if ids := list(filter(None, analyses)):
-        sql(connection, "INSERT INTO released SELECT unnest(:ids)", ids=ids)
+def delete(connection: Connection, keys: Collection[bytes]) -> None:
+    sql(connection, "DELETE FROM items WHERE key = ANY(:keys)", keys=list(keys))
 
 
-def _placed(key: bytes, item: Post, origin: Origin) -> Post:
-    if item.card and origin == "scan":
-        return replace(item, card=None)
-    return replace(item, card=f"post-{key.hex()}") if item.card == "own" else item
+def _with_card_id(key: bytes, post: Post, origin: Origin) -> Post:
+    """Name a post's own card after its key. A scanned file is never queued."""
+    if post.card and origin == "scan":
+        return replace(post, card=None)
+    return replace(post, card=f"post-{key.hex()}") if post.card == OWN_CARD else post
 
 
-def _row(key: bytes, item: Post, origin: Origin) -> dict[str, Any]:
-    return item.finding.model_dump() | {
-        **{name: getattr(item, name) for name in (*_PLAIN, "card", "urgency")},
+def _row(key: bytes, post: Post, origin: Origin) -> dict[str, Any]:
+    return post.finding.model_dump() | {
+        **{name: getattr(post, name) for name in _PLAIN},
         "key": _as_bytea(key),
-        "origin": item.gone or origin,
-        "author_key": _as_bytea(author_key(item.finding.author)),
-        "mark": item.cursor and vars(item.cursor),
-        "context": item.context and item.context.model_dump(exclude_defaults=True),
-        "fired": [each.model_dump(exclude_defaults=True) for each in item.fired] or None,
-        "banks": [each.model_dump(mode="json") for each in item.banks] or None,
-        "open_reports": list(item.open_reports),
-        "created_time": as_time(item.finding.created_at),
+        "origin": post.gone or origin,
+        "author_key": _as_bytea(author_key(post.finding.author)),
+        "mark": post.cursor and vars(post.cursor),
+        "context": post.context and post.context.model_dump(exclude_defaults=True),
+        "fired": [each.model_dump(exclude_defaults=True) for each in post.fired] or None,
+        "banks": [each.model_dump(mode="json") for each in post.banks] or None,
+        "open_reports": list(post.open_reports),
+        "created_time": as_time(post.finding.created_at),
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, Row
 
 from memesift_workers.store.database import sql
+from memesift_workers.store.locks import Lock, try_lock
 
 MOST_DECISIONS = 50_000
 
@@ -27,6 +28,12 @@ _DECISIONS = """
 def decisions(connection: Connection, base_version: str) -> Sequence[Row]:
     """Return the latest decisions, oldest first, on memes that network `base_version` scored."""
     return sql(connection, _DECISIONS, base=base_version, most=MOST_DECISIONS).all()[::-1]
+
+
+def take_turn(connection: Connection) -> bool:
+    """Tell whether no other retrain is running, and keep others out until the transaction ends."""
+    sql(connection, "SET LOCAL idle_in_transaction_session_timeout = '30min'")
+    return try_lock(connection, Lock.RETRAINING)
 
 
 def is_due(connection: Connection, hours: float, least_new: int) -> bool:

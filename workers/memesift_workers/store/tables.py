@@ -1,148 +1,489 @@
-"""The tables that the code builds statements for. The migrations create these and the rest."""
+"""Today's tables, with their constraints and indexes.
+
+The migrations create them, and a test holds the migrations to this file. The views, the functions
+and the storage options are in `sql/`.
+"""
 
 from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import (
     REAL,
     BigInteger,
     Boolean,
+    CheckConstraint,
     Column,
+    Computed,
+    Date,
     DateTime,
+    Double,
+    ForeignKey,
+    Identity,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
+    UniqueConstraint,
+    Uuid,
+    text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 metadata = MetaData()
+
 _JSON = JSONB(none_as_null=True)
 _TIME = DateTime(timezone=True)
+_NOW, _CLOCK = text("now()"), text("clock_timestamp()")
 
 
 def _serial() -> Column[int]:
-    return Column("id", BigInteger, primary_key=True)
+    return Column("id", BigInteger, Identity(always=True), primary_key=True)
 
 
+# One row for each id: the post's content and its verdict. An erased or pruned post leaves only a
+# marker, with its key, revision and order cursor.
+items = Table(
+    "items",
+    metadata,
+    # The SHA-256 of origin and id.
+    Column("key", LargeBinary, primary_key=True),
+    Column("origin", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("decided_at", _TIME, nullable=False),
+    Column("first_seen_at", _TIME, nullable=False, server_default=_NOW),
+    # An `OrderCursor`.
+    Column("mark", _JSON),
+    Column("text", Text),
+    Column("analysis_id", BigInteger, ForeignKey("analyses.id")),
+    Column("open_reports", ARRAY(Text), nullable=False),
+    Column("created_time", _TIME),
+    # As the message spelled it.
+    Column("created_at", _JSON),
+    Column("post_id", Text),
+    Column("author", Text),
+    Column("channel", Text),
+    Column("meta", _JSON),
+    Column("source", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("error", _JSON),
+    Column("image_sha256", Text),
+    Column("caption", Text),
+    Column("unread_lines", Integer),
+    Column("labels", _JSON),
+    Column("risk", _JSON),
+    Column("action", Text, nullable=False),
+    Column("reasons", _JSON, nullable=False),
+    Column("copy_group", BigInteger, ForeignKey("copy_groups.id")),
+    Column("family", BigInteger, ForeignKey("families.id")),
+    Column("model_version", Text),
+    Column("policy_version", Text),
+    Column("edition", Integer, nullable=False, server_default=text("1")),
+    Column("context", _JSON),
+    Column("fired", _JSON),
+    Column("banks", _JSON),
+    Column("audit", Boolean, nullable=False, server_default=text("false")),
+    Column("card", Text),
+    Column("urgency", REAL, nullable=False, server_default=text("0")),
+    # Outlives a delete, so that erasing the author finds the post.
+    Column("author_key", LargeBinary),
+    CheckConstraint("origin IN ('stream', 'scan', 'erased', 'pruned')"),
+    Index("items_analysis_id_idx", "analysis_id"),
+    Index("items_author_idx", "author", postgresql_where=text("action = 'remove'")),
+    Index("items_author_key_idx", "author_key", postgresql_where=text("author_key IS NOT NULL")),
+    Index("items_by_age", "first_seen_at", postgresql_where=text("origin IN ('stream', 'scan')")),
+    Index("items_card_urgency_idx", "card", "urgency", postgresql_where=text("card IS NOT NULL")),
+    Index("items_channel_card_idx", "channel", "card", postgresql_where=text("card IS NOT NULL")),
+    Index("items_copy_group_channel_idx", "copy_group", "channel"),
+    Index("items_decided_at_idx", "decided_at"),
+    Index(
+        "items_expr_card_idx",
+        text("(labels->'emotion'->>'label')"),
+        "card",
+        postgresql_where=text("card IS NOT NULL"),
+    ),
+    Index("items_family_idx", "family"),
+    Index("items_first_seen_at_idx1", "first_seen_at", postgresql_where=text("audit")),
+    Index("items_flagged", "decided_at", postgresql_where=text("action <> 'allow'")),
+    Index("items_id_idx", "id", postgresql_using="hash"),
+    Index("items_image_sha256_idx", "image_sha256", postgresql_where=text("card IS NOT NULL")),
+    Index("items_post_id_idx", "post_id", postgresql_where=text("post_id IS NOT NULL")),
+    Index(
+        "items_reasons_idx",
+        text("reasons jsonb_path_ops"),
+        postgresql_using="gin",
+        postgresql_where=text("card IS NOT NULL"),
+    ),
+    Index("items_scanned", "first_seen_at", postgresql_where=text("origin = 'scan'")),
+)
+
+# Users' reports and appeals. Those of a deleted post are void, and keep no words.
+reports = Table(
+    "reports",
+    metadata,
+    _serial(),
+    Column(
+        "item_key",
+        LargeBinary,
+        ForeignKey("items.key", deferrable=True, initially="DEFERRED"),
+        nullable=False,
+    ),
+    Column("digest", Text, nullable=False),
+    Column("timestamp_ms", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("reason", Text),
+    Column("received_at", _TIME, nullable=False, server_default=_CLOCK),
+    Column("void", Boolean, nullable=False, server_default=text("false")),
+    UniqueConstraint("item_key", "digest", "timestamp_ms"),
+)
+
+# Moderators' decisions. The `decisions` view shows them.
+rulings = Table(
+    "rulings",
+    metadata,
+    _serial(),
+    Column("decided_at", _TIME, nullable=False, server_default=_NOW),
+    Column("moderator", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("item_key", LargeBinary, ForeignKey("items.key")),
+    Column("copy_group", BigInteger, ForeignKey("copy_groups.id")),
+    Column("note", Text),
+    Column("scope", Text, nullable=False, server_default=text("'post'")),
+    Column("channel", Text),
+    Column("category", Text),
+    Column("edition", Integer, nullable=False, server_default=text("1")),
+    Column("analysis_id", BigInteger, ForeignKey("analyses.id")),
+    Column("labels", _JSON),
+    Column("was_flagged", Boolean, nullable=False, server_default=text("true")),
+    Column("about_words", Boolean, nullable=False, server_default=text("false")),
+    Column("audit", Boolean, nullable=False, server_default=text("false")),
+    Column("undone_at", _TIME),
+    Column("undone_by", Text),
+    Index("rulings_analysis_id_idx", "analysis_id"),
+    Index("rulings_copy_group_idx", "copy_group"),
+    Index("rulings_decided_at_idx", "decided_at"),
+    Index("rulings_item_key_idx", "item_key"),
+)
+
+# Posts that a decision or a change to a bank has put in doubt, and that wait to be reevaluated.
+stale = Table(
+    "stale",
+    metadata,
+    _serial(),
+    Column("item_key", LargeBinary, nullable=False),
+)
+
+# What the models made of one file, for one reader and one bundle.
+analyses = Table(
+    "analyses",
+    metadata,
+    _serial(),
+    Column("image_sha256", Text, nullable=False),
+    Column("reader", Text, nullable=False),
+    Column("model_version", Text, nullable=False),
+    Column("caption", Text, nullable=False),
+    Column("unread_lines", Integer, nullable=False),
+    Column("unread", Boolean, nullable=False),
+    Column("partial", Boolean, nullable=False),
+    Column("labels", _JSON, nullable=False),
+    Column("risk", _JSON, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("picture_vector", HALFVEC(), nullable=False),
+    Column("text_vector", HALFVEC(), nullable=False),
+    Column("copy_group", BigInteger, ForeignKey("copy_groups.id")),
+    Column("family", BigInteger, ForeignKey("families.id")),
+    Column("created_at", _TIME, nullable=False, server_default=_NOW),
+    Column("lines", _JSON),
+    Column("margin", Text, nullable=False, server_default=text("''")),
+    Column("margin_risk", _JSON, nullable=False, server_default=text("'{}'")),
+    Column("hashes", ARRAY(LargeBinary), nullable=False, server_default=text("'{}'")),
+    Column("template", Text),
+    Column("template_vector", HALFVEC()),
+    Column("base_version", Text),
+    Column("base_scores", ARRAY(REAL)),
+    UniqueConstraint("image_sha256", "reader", "model_version"),
+    Index("analyses_copy_group_id_idx", "copy_group", "id"),
+    Index("analyses_family_idx", "family"),
+    Index("analyses_words", text("to_tsvector('english', caption)"), postgresql_using="gin"),
+)
+
+# Small JPEGs for moderators, by the SHA-256 of the file.
+previews = Table(
+    "previews",
+    metadata,
+    Column("image_sha256", Text, primary_key=True),
+    Column("jpeg", LargeBinary, nullable=False),
+    Column("created_at", _TIME, nullable=False, server_default=_NOW),
+    Index("previews_created_at_idx", "created_at"),
+)
+
+# Analyses that a post has let go of. Each is deleted unless a post or a decision still needs it.
+released = Table(
+    "released",
+    metadata,
+    Column("analysis_id", BigInteger, nullable=False),
+)
+
+# Each copy group, as its first member: a new meme is compared with that member alone.
+copy_groups = Table(
+    "copy_groups",
+    metadata,
+    _serial(),
+    Column("family", BigInteger, ForeignKey("families.id"), nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("vector", HALFVEC(), nullable=False),
+    Column("template", Text),
+    Column("template_vector", HALFVEC()),
+    Column("caption", Text),
+    Column("lines", _JSON),
+    Column("unread", Boolean, nullable=False, server_default=text("false")),
+    Column("image_sha256", Text),
+    Index("copy_groups_family_id_idx", "family", "id"),
+)
+
+# Hashed runs of each group's caption, by which its copies find it.
+group_keys = Table(
+    "group_keys",
+    metadata,
+    Column("key", BigInteger, nullable=False),
+    Column("copy_group", BigInteger, nullable=False),
+    Index("group_keys_by_key", "key", "copy_group"),
+)
+
+# Links from a copy group to the groups that add words to it.
+variants = Table(
+    "variants",
+    metadata,
+    Column("original", BigInteger, ForeignKey("copy_groups.id")),
+    Column("variant", BigInteger, ForeignKey("copy_groups.id")),
+    PrimaryKeyConstraint("variant", "original"),
+    Index("variants_original_idx", "original"),
+)
+
+# Each template, as the template vector of its first group.
 families = Table(
     "families",
     metadata,
     _serial(),
     Column("template", Text),
-    Column("vector", HALFVEC()),
+    Column("vector", HALFVEC(256)),
+    Index("families_near", text("vector halfvec_ip_ops"), postgresql_using="hnsw"),
 )
 
-copy_groups = Table(
-    "copy_groups",
+# The queue: how many posts wait on each card, and who has claimed it.
+cards = Table(
+    "cards",
     metadata,
-    _serial(),
-    Column("family", BigInteger),
-    *(Column(name, Text) for name in ("image_sha256", "caption", "fingerprint", "template")),
-    Column("lines", _JSON),
-    Column("unread", Boolean),
-    Column("vector", HALFVEC()),
-    Column("template_vector", HALFVEC()),
+    Column("id", Text, primary_key=True),
+    Column("waiting", BigInteger, nullable=False),
+    Column("urgency", REAL, nullable=False),
+    Column("rank", Double, Computed("urgency + 0.15 * log(greatest(waiting, 1))", persisted=True)),
+    Column("claimed_by", Text),
+    Column("claimed_until", _TIME),
+    Index("cards_claimed_by_idx", "claimed_by", postgresql_where=text("claimed_by IS NOT NULL")),
+    Index("cards_rank_id_idx", text("rank DESC"), "id"),
 )
 
-group_keys = Table(
-    "group_keys", metadata, Column("key", BigInteger), Column("copy_group", BigInteger)
-)
-
-variants = Table(
-    "variants", metadata, Column("original", BigInteger), Column("variant", BigInteger)
-)
-
-analyses = Table(
-    "analyses",
+# Each copy group's running counts. `growth` is as of `last_seen_at`.
+group_counts = Table(
+    "group_counts",
     metadata,
-    _serial(),
-    Column("image_sha256", Text),
-    Column("reader", Text),
-    Column("model_version", Text),
-    Column("caption", Text),
-    Column("unread_lines", Integer),
-    Column("unread", Boolean),
-    Column("partial", Boolean),
-    Column("labels", _JSON),
-    Column("risk", _JSON),
-    Column("fingerprint", Text),
-    Column("picture_vector", HALFVEC()),
-    Column("text_vector", HALFVEC()),
-    Column("copy_group", BigInteger),
-    Column("family", BigInteger),
-    Column("lines", _JSON),
-    Column("margin", Text),
-    Column("margin_risk", _JSON),
-    Column("hashes", ARRAY(LargeBinary)),
-    Column("template", Text),
-    Column("template_vector", HALFVEC()),
-    Column("base_version", Text),
-    Column("base_scores", ARRAY(REAL)),
+    Column("copy_group", BigInteger, primary_key=True, autoincrement=False),
+    Column("size", BigInteger, nullable=False),
+    Column("flagged", BigInteger, nullable=False),
+    Column("first_seen_at", _TIME, nullable=False),
+    Column("last_seen_at", _TIME, nullable=False),
+    Column("growth", Double, nullable=False),
+    Index("group_counts_last_seen_at_idx", "last_seen_at", postgresql_where=text("size > 1")),
+    Index("group_counts_size_idx", "size"),
 )
 
-items = Table(
-    "items",
+# Running counts for trends, by the hour. Each risk is a sum over the posts.
+tallies = Table(
+    "tallies",
     metadata,
-    Column("key", LargeBinary, primary_key=True),
-    Column("origin", Text),
-    Column("id", Text),
-    Column("revision", Integer),
-    Column("decided_at", _TIME),
-    Column("mark", _JSON),
-    Column("text", Text),
-    Column("analysis_id", BigInteger),
-    Column("open_reports", ARRAY(Text)),
-    Column("created_time", _TIME),
-    Column("first_seen_at", _TIME),
-    Column("edition", Integer),
-    *(Column(name, _JSON) for name in ("context", "fired", "banks")),
-    Column("audit", Boolean),
-    Column("card", Text),
-    Column("author_key", LargeBinary),
-    Column("urgency", REAL),
-    # From here on, the fields of a `Finding`.
-    *(Column(name, Text) for name in ("post_id", "author", "channel", "source", "status")),
-    *(Column(name, Text) for name in ("image_sha256", "caption", "action")),
-    *(Column(name, Text) for name in ("model_version", "policy_version")),
-    *(Column(name, _JSON) for name in ("created_at", "meta", "error", "labels", "risk", "reasons")),
-    *(Column(name, BigInteger) for name in ("copy_group", "family")),
-    Column("unread_lines", Integer),
+    Column("hour", _TIME, primary_key=True),
+    Column("action", Text, primary_key=True),
+    Column("emotion", Text, primary_key=True),
+    Column("posts", BigInteger, nullable=False),
+    Column("hate", Double, nullable=False),
+    Column("abuse", Double, nullable=False),
+    Column("harm", Double, nullable=False),
 )
 
-reports = Table(
-    "reports",
+# What has been used of each daily cap, on removals by a rule and on audits.
+daily_counts = Table(
+    "daily_counts",
     metadata,
-    _serial(),
-    Column("item_key", LargeBinary),
-    Column("digest", Text),
-    Column("timestamp_ms", BigInteger),
-    Column("kind", Text),
-    Column("reason", Text),
-    Column("received_at", _TIME),
-    Column("void", Boolean),
+    Column("name", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("count", BigInteger, nullable=False),
 )
 
-dead_letters = Table(
-    "dead_letters",
-    metadata,
-    _serial(),
-    Column("item_key", LargeBinary),
-    Column("item_id", Text),
-    Column("topic", Text),
-    Column("partition", Integer),
-    Column("offset", BigInteger),
-    Column("timestamp_ms", BigInteger),
-    Column("key", LargeBinary),
-    Column("value", LargeBinary),
-    Column("error", _JSON),
-)
-
+# Kafka records that were committed with the change they announce, and are not yet published.
 outbox = Table(
     "outbox",
     metadata,
     _serial(),
-    Column("topic", Text),
-    Column("key", Text),
-    Column("value", Text),
-    Column("created_at", _TIME),
+    Column("topic", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("value", Text, nullable=False),
+    Column("created_at", _TIME, nullable=False, server_default=_NOW),
+)
+
+# The verdicts that the relay has published, in order, for platforms that poll.
+feed = Table(
+    "feed",
+    metadata,
+    _serial(),
+    Column("key", Text, nullable=False),
+    Column("value", Text, nullable=False),
+    Column("created_at", _TIME, nullable=False, server_default=_CLOCK),
+    Index("feed_created_at_idx", "created_at"),
+    Index("feed_key_idx", "key", postgresql_using="hash"),
+)
+
+# Rejected messages, with their payloads.
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    _serial(),
+    Column("item_key", LargeBinary, nullable=False),
+    Column("item_id", Text, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("partition", Integer, nullable=False),
+    Column("offset", BigInteger, nullable=False),
+    Column("timestamp_ms", BigInteger, nullable=False),
+    Column("key", LargeBinary),
+    Column("value", LargeBinary),
+    Column("error", _JSON, nullable=False),
+    Column("created_at", _TIME, nullable=False, server_default=_NOW),
+    UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
+    Index("dead_letters_created_at_idx", "created_at"),
+    Index("dead_letters_item_key_idx", "item_key"),
+)
+
+# Messages that are slow to judge, and are finished apart from the stream.
+parked = Table(
+    "parked",
+    metadata,
+    _serial(),
+    Column("item_key", LargeBinary, nullable=False),
+    Column("author_key", LargeBinary),
+    Column("topic", Text, nullable=False),
+    Column("partition", Integer, nullable=False),
+    Column("offset", BigInteger, nullable=False),
+    Column("timestamp_ms", BigInteger, nullable=False),
+    Column("key", LargeBinary),
+    Column("value", LargeBinary, nullable=False),
+    Column("taken_until", _TIME, nullable=False, server_default=_NOW),
+    UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
+)
+
+# Named lists of PDQ hashes, each with the action that a match gets.
+banks = Table(
+    "banks",
+    metadata,
+    _serial(),
+    Column("name", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("sealed", Boolean, nullable=False),
+    Column("size", BigInteger, nullable=False, server_default=text("0")),
+    Column("changed_at", _TIME, nullable=False, server_default=_CLOCK),
+    UniqueConstraint("name"),
+)
+
+# The hashes in each bank.
+bank_hashes = Table(
+    "bank_hashes",
+    metadata,
+    Column("bank", BigInteger, ForeignKey("banks.id", ondelete="CASCADE"), primary_key=True),
+    Column("hash", LargeBinary, primary_key=True),
+    Column("added_at", _TIME, nullable=False),
+    Column("note", Text),
+)
+
+# Every policy that has been applied. The newest that is not rolled back is live.
+policies = Table(
+    "policies",
+    metadata,
+    _serial(),
+    Column("version", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("applied_by", Text, nullable=False),
+    Column("applied_at", _TIME, nullable=False, server_default=_CLOCK),
+    Column("rolled_back_at", _TIME),
+)
+
+# The manifests of retrained and imported bundles.
+bundles = Table(
+    "bundles",
+    metadata,
+    Column("version", Text, primary_key=True),
+    Column("manifest", Text, nullable=False),
+    Column("added_at", _TIME, nullable=False, server_default=_CLOCK),
+)
+
+# The bundles' files. One that several bundles share is stored once.
+bundle_files = Table(
+    "bundle_files",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# Every change of bundle. The newest that is not rolled back is live.
+promotions = Table(
+    "promotions",
+    metadata,
+    _serial(),
+    Column("version", Text, ForeignKey("bundles.version"), nullable=False),
+    Column("alone", Boolean, nullable=False),
+    Column("promoted_by", Text, nullable=False),
+    Column("promoted_at", _TIME, nullable=False, server_default=_CLOCK),
+    Column("rolled_back_at", _TIME),
+)
+
+# Every run of the trainer, with its outcome and its report.
+retrainings = Table(
+    "retrainings",
+    metadata,
+    _serial(),
+    Column("started_at", _TIME, nullable=False, server_default=_CLOCK),
+    Column("last_ruling", BigInteger, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("version", Text),
+    Column("report", Text),
+)
+
+# The console's users.
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("password_hash", Text),
+    Column("created_at", _TIME, nullable=False, server_default=_CLOCK),
+)
+
+# The SHA-256 of each session, API token and one-time link.
+tokens = Table(
+    "tokens",
+    metadata,
+    _serial(),
+    Column("sha256", LargeBinary, nullable=False),
+    Column("name", Text, ForeignKey("users.name", ondelete="CASCADE"), nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("created_at", _TIME, nullable=False, server_default=_CLOCK),
+    Column("expires_at", _TIME),
+    UniqueConstraint("sha256"),
+)
+
+# One row, whose secret signs the console's CSRF tokens.
+console_secret = Table(
+    "console_secret",
+    metadata,
+    Column("secret", Uuid),
 )

@@ -128,6 +128,10 @@ def revoke(connection: Connection, number: int) -> None:
         raise UserError(f"There is no token {number}. `memesift users list` gives their numbers.")
 
 
+def delete_expired_tokens(connection: Connection) -> None:
+    sql(connection, "DELETE FROM tokens WHERE expires_at < now()")
+
+
 def console_secret(connection: Connection) -> str:
     """Return the secret that signs the console's CSRF tokens."""
     return str(sql(connection, "SELECT secret FROM console_secret").scalar_one())

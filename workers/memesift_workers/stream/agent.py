@@ -7,22 +7,24 @@ leaves the loop: an outage is retried in place, and anything else ends the proce
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import faust
 import stamina
 import structlog
-from faust.transport.drivers import aiokafka
 
 from memesift_core.errors import Outage
 from memesift_workers import metrics
-from memesift_workers.domain.events import KafkaRecord
+from memesift_workers.domain.events import KafkaRecord, parse
 from memesift_workers.domain.topic_names import GROUP, INCOMING
-from memesift_workers.ingest.pipeline import BATCH
-from memesift_workers.service.watchdog import Watchdog
+from memesift_workers.ingest.fetch import SlowHosts
+from memesift_workers.ingest.pipeline import BATCH, Pipeline
+from memesift_workers.stream import faust_overrides
 from memesift_workers.stream.brokers import Brokers
+from memesift_workers.stream.progress import Progress
+from memesift_workers.stream.relay import Relay
 
 _GATHER_SECONDS = 0.05
 
@@ -30,9 +32,15 @@ log = structlog.get_logger()
 
 
 def build_app(
-    brokers: Brokers, settle: Callable[[list[KafkaRecord]], None], watchdog: Watchdog, scratch: Path
+    brokers: Brokers, pipeline: Pipeline, relay: Relay, progress: Progress, scratch: Path
 ) -> faust.App:
-    """`settle` runs in a thread. It commits a batch or raises."""
+    """Build the app whose agent runs each batch through the pipeline, and then wakes the relay."""
+    slow_hosts = SlowHosts()
+
+    def commit(records: list[KafkaRecord]) -> None:
+        pipeline.run([parse(record) for record in records], "stream", slow_hosts)
+        relay.wake()
+
     app = faust.App(
         GROUP,
         broker=[f"kafka://{broker}" for broker in brokers.addresses],
@@ -50,13 +58,15 @@ def build_app(
         broker_session_timeout=10,
         broker_heartbeat_interval=2,
     )
-    app.transport.Consumer = _CommittedOnly  # type: ignore[misc]
+    app.transport.Consumer = faust_overrides.Consumer  # type: ignore[misc]
 
     @app.agent(app.topic(INCOMING, allow_empty=True), concurrency=1)
     async def judge(stream: Any) -> None:
         async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):
             try:
-                await _until_settled(settle, watchdog, [_record(event.message) for event in events])
+                await _until_committed(
+                    commit, progress, [_record(event.message) for event in events]
+                )
             except Exception:
                 log.exception("stopping; the batch will be delivered again")
                 os._exit(1)
@@ -65,8 +75,7 @@ def build_app(
 
     @app.on_partitions_assigned.connect  # type: ignore[arg-type]
     async def joined(_: Any, assigned: Any, **__: Any) -> None:
-        watchdog.looped()
-        watchdog.joined, watchdog.partitions = True, {each.partition for each in assigned}
+        progress.assigned({each.partition for each in assigned})
 
     return app
 
@@ -78,16 +87,16 @@ def _credentials(brokers: Brokers) -> Any:
     return brokers.tls and faust.SSLCredentials(brokers.tls)
 
 
-async def _until_settled(
-    settle: Callable[[list[KafkaRecord]], None], watchdog: Watchdog, records: list[KafkaRecord]
+async def _until_committed(
+    commit: Callable[[list[KafkaRecord]], None], progress: Progress, records: list[KafkaRecord]
 ) -> None:
     async for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=3):
         with attempt:
             if attempt.num > 1:
                 metrics.OUTAGES.inc()
-            watchdog.moved(busy=True)
-            await asyncio.to_thread(settle, records)
-    watchdog.moved(busy=False)
+            progress.moved(busy=True)
+            await asyncio.to_thread(commit, records)
+    progress.moved(busy=False)
 
 
 def _record(message: Any) -> KafkaRecord:
@@ -95,29 +104,3 @@ def _record(message: Any) -> KafkaRecord:
     return KafkaRecord(
         message.topic, message.partition, message.offset, time_ms, message.key, message.value
     )
-
-
-class _CommittedOnlyThread(aiokafka.AIOKafkaConsumerThread):
-    def _create_worker_consumer(self, transport: Any) -> Any:
-        consumer = super()._create_worker_consumer(transport)
-        consumer._isolation_level = "read_committed"
-        return consumer
-
-
-class _CommittedOnly(aiokafka.Consumer):
-    """For platforms that produce in transactions, whose markers leave gaps among the offsets."""
-
-    def _new_consumer_thread(self) -> Any:
-        """Faust has no setting for this, and would act on the messages of aborted transactions."""
-        return _CommittedOnlyThread(self, loop=self.loop, beacon=self.beacon)
-
-    async def getmany(self, timeout: float) -> AsyncIterator[Any]:
-        """Faust overlooks a gap that follows offset 0, and would never commit past it."""
-        async for partition, message in super().getmany(timeout):
-            if self._read_offset[partition] == 0:
-                await self._add_gap(partition, 1, message.offset)
-            yield partition, message
-
-    async def _add_gap(self, tp: Any, offset_from: int, offset_to: int) -> None:
-        """Faust counts the message after a gap twice, and so would commit past one gap a second."""
-        await super()._add_gap(tp, offset_from, offset_to - 1)

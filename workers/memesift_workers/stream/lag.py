@@ -1,22 +1,16 @@
-"""Keep the gauges of waiting work up to date. One that cannot be measured reads NaN."""
+"""Measure how many messages wait for the consumer group, and for how long."""
 
-import math
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from memesift_core.errors import Outage
-from memesift_workers import metrics
 from memesift_workers.domain.topic_names import GROUP, INCOMING
-from memesift_workers.service.watchdog import Watchdog
-from memesift_workers.store import outbox
-from memesift_workers.store.database import Database
 from memesift_workers.stream.brokers import Brokers
 
-_EVERY_SECONDS = 2
-# In no group, so that it takes no partition from a worker and commits nothing.
+# The consumer that peeks is in no group, so it takes no partition and commits nothing.
 _PEEKING = {
     "auto_offset_reset": "earliest",
     "max_partition_fetch_bytes": 65_536,
@@ -26,37 +20,22 @@ _PEEKING = {
 _Spans = dict[TopicPartition, range]
 
 
-def watch_outbox(database: Database) -> None:
-    while True:
-        try:
-            with database.begin() as connection:
-                metrics.OUTBOX_AGE.set(outbox.age(connection))
-        except Outage:
-            metrics.OUTBOX_AGE.set(math.nan)
-        time.sleep(_EVERY_SECONDS)
+def measure_lag(
+    brokers: Brokers, assigned: Callable[[], Collection[int]]
+) -> Iterator[tuple[dict[int, int], float]]:
+    """Yield each partition's lag, and the age of the oldest waiting message, until an `Outage`.
 
-
-def watch_lag(brokers: Brokers, watchdog: Watchdog) -> None:
-    while True:
-        try:
-            with (
-                brokers.as_outage(),
-                closing(brokers.consumer(**_PEEKING)) as consumer,
-                closing(brokers.admin()) as admin,
-            ):
-                spans: _Spans = {}
-                while True:
-                    earlier, spans = spans, _uncommitted(admin, consumer)
-                    lags, age = _measure(consumer, spans, earlier, watchdog.partitions)
-                    watchdog.saw_waiting(lags)
-                    metrics.LAG.set(sum(lags.values()))
-                    metrics.OLDEST_UNJUDGED.set(age)
-                    time.sleep(_EVERY_SECONDS)
-        except Outage:
-            watchdog.saw_waiting(())
-            metrics.LAG.set(math.nan)
-            metrics.OLDEST_UNJUDGED.set(math.nan)
-            time.sleep(_EVERY_SECONDS)
+    `assigned` gives this worker's partitions.
+    """
+    with (
+        brokers.as_outage(),
+        closing(brokers.consumer(**_PEEKING)) as consumer,
+        closing(brokers.admin()) as admin,
+    ):
+        spans: _Spans = {}
+        while True:
+            earlier, spans = spans, _uncommitted(admin, consumer)
+            yield _measure(consumer, spans, earlier, assigned())
 
 
 def _uncommitted(admin: KafkaAdminClient, consumer: KafkaConsumer) -> _Spans:
@@ -69,7 +48,7 @@ def _uncommitted(admin: KafkaAdminClient, consumer: KafkaConsumer) -> _Spans:
 def _measure(
     consumer: KafkaConsumer, spans: _Spans, earlier: _Spans, ours: Collection[int]
 ) -> tuple[dict[int, int], float]:
-    """A partition that another worker is moving through is not read: all would read them all."""
+    """Peek at the oldest messages, but leave a partition that another worker is moving through."""
     lags, oldest = {}, time.time()
     for partition, span in spans.items():
         is_moving = span.start > earlier.get(partition, span).start
@@ -84,7 +63,7 @@ def _measure(
 def _first_time(
     consumer: KafkaConsumer, partition: TopicPartition, start: int, end: int
 ) -> float | None:
-    """None where the offsets hold no message, as after a transaction's closing marker."""
+    """Return the first message's time, or None if the offsets hold only transaction markers."""
     if start >= end:
         return None
     consumer.assign([partition])

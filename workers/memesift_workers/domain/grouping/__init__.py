@@ -1,1 +1,1 @@
-"""What makes two memes copies. The store applies it."""
+"""The rules for what makes two memes copies. `ingest/group.py` applies them to a batch."""

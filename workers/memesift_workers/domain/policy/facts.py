@@ -46,6 +46,16 @@ class Facts:
     labels: dict[str, Any] = field(default_factory=dict)
     banks: tuple[str, ...] = ()
 
+    @classmethod
+    def of(
+        cls, context: Context | None, finding: Any, text: str | None, banks: list[str]
+    ) -> "Facts":
+        """Gather a post's facts. `finding` is its `Finding`, or a row with the same fields."""
+        words = (finding.caption, text, finding.author, finding.channel)
+        caption, text, author, channel = (each or "" for each in words)
+        labels = finding.labels or {}
+        return cls(context or Context(), caption, text, author, channel, labels, tuple(banks))
+
     def variables(self) -> dict[str, Any]:
         """Return the facts under the names that rules use. A risk that the bundle lacks is 0."""
         context, words = self.context, list(filter(None, (self.caption, self.text)))

@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field, StrictBool
 
 from memesift_core.frozen import Frozen
 from memesift_workers.domain.policy.facts import Context, Facts
+from memesift_workers.domain.verdicts import Action
 
 PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
 FAILED = "rule_failed"
@@ -86,15 +87,21 @@ class Policy:
         for name, outcome in outcomes.items():
             rule, needs_text = self.rules[name], name not in without_text
             shared = rule.model_dump(include={"priority", "shadow"}) | {"rule": name}
+            shared["action"] = _action(rule, outcome)
             shared["about_post"] = needs_text or without_meme.get(name) is True
             if outcome is True:
                 part = "post's text" if needs_text else "meme"
                 message = _fill(rule.message, variables | {"part": part}) or f"Rule `{name}` fired."
-                fired.append(Fired(code=name, message=message, action=rule.action, **shared))
+                fired.append(Fired(code=name, message=message, **shared))
             else:
                 message = f"Rule `{name}` failed on this meme: {str(outcome)[:_LONGEST_VALUE]}"
                 fired.append(Fired(code=FAILED, message=message, **shared))
         return tuple(fired)
+
+    def actions(self, outcomes: Mapping[str, bool | str]) -> dict[str, Action]:
+        """Return what each of these rules asks for, leaving out those in shadow."""
+        rules = {name: self.rules[name] for name in outcomes}
+        return {name: _action(r, outcomes[name]) for name, r in rules.items() if not r.shadow}
 
     def outcomes(self, variables: dict[str, Any]) -> dict[str, bool | str]:
         """Map each rule that fires to True, and each rule that fails to its error message."""
@@ -128,6 +135,10 @@ def _environment() -> Any:
         variables={name: by_value.get(type(value), kinds.DYN) for name, value in variables.items()},
         extensions=[ext_strings.ExtStrings(), ext_lists.ExtLists(), ext_math.ExtMath()],
     )
+
+
+def _action(rule: Rule, outcome: bool | str) -> Action:
+    return rule.action if outcome is True else "review"
 
 
 def _fill(message: str, variables: dict[str, Any]) -> str:

@@ -1,8 +1,6 @@
-"""Alembic's entry point. `Database.migrate` hands it a connection."""
+"""Alembic's entry point. `schema.migrate` hands it a connection and the version table's name."""
 
 from alembic import context
 
-from memesift_workers.store.database import VERSION_TABLE
-
-context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
+context.configure(**context.config.attributes)
 context.run_migrations()

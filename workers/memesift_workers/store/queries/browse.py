@@ -7,7 +7,7 @@ from sqlalchemy import Connection, CursorResult, Row
 
 from memesift_workers.store.database import sql
 
-_ITEM = """
+_POST = """
     SELECT items.*, coalesce(size, 1) AS size FROM items LEFT JOIN group_counts USING (copy_group)
     WHERE key = :key AND origin = 'stream'"""
 _FILES = """
@@ -46,8 +46,8 @@ _EXPORT = """
     ORDER BY first_seen_at, key LIMIT 2000"""
 
 
-def item(connection: Connection, key: bytes) -> Row | None:
-    return sql(connection, _ITEM, key=key).first()
+def post(connection: Connection, key: bytes) -> Row | None:
+    return sql(connection, _POST, key=key).first()
 
 
 def reports(connection: Connection, key: bytes) -> Sequence[Row]:

@@ -6,10 +6,10 @@ import numpy as np
 from sqlalchemy import Connection, Row
 
 from memesift_models.bundles.manifest import Manifest
-from memesift_workers.store.analyses import NewAnalysis
+from memesift_workers.domain.grouping.matching import Match
+from memesift_workers.store import variants
 from memesift_workers.store.bulk import as_text
 from memesift_workers.store.database import sql
-from memesift_workers.store.queries import candidates
 
 # Groups outlive their posts, so ask for spares.
 _SPARE = 4
@@ -46,7 +46,7 @@ _Found = dict[int, tuple[float | None, str]]
 
 
 def by_words(connection: Connection, words: str, limit: int, scanned: bool) -> Sequence[Row]:
-    """Newest first.
+    """Find memes by their captions, newest first.
 
     Quotes keep a phrase together, `or` offers a choice and `-` leaves a word out.
     """
@@ -60,29 +60,20 @@ def by_words(connection: Connection, words: str, limit: int, scanned: bool) -> S
     return hits
 
 
-def by_picture(
+def by_match(
     connection: Connection,
-    sha: str,
-    seen: NewAnalysis,
+    match: Match,
+    vector: np.ndarray,
     manifest: Manifest,
     limit: int,
     scanned: bool,
 ) -> Sequence[Row]:
-    """Its copies, then memes with words added or left out, then others on its template."""
-    if seen.blank:
-        return []
-    match = candidates.match(
-        connection, seen.member(sha, manifest), manifest.thresholds, {sha: seen.preview}
-    )
-    same_bytes = "SELECT copy_group, family FROM analyses WHERE image_sha256 = :sha LIMIT 1"
-    copy_group, family = sql(connection, same_bytes, sha=sha).first() or (
-        match.copy_group,
-        match.family,
-    )
+    """Find a picture's copies, then its variants, and then the other memes on its template."""
+    copy_group, family = match.copy_group, match.family
     found: _Found = {copy_group: (None, "copy")} if copy_group else {}
-    for each in match.originals + match.variants + linked(connection, copy_group):
+    for each in match.originals + match.variants + variants.linked_with(connection, copy_group):
         found.setdefault(each, (None, "variant"))
-    near = _nearest(connection, _NEWEST_OF_FAMILY, seen.picture_vector, manifest, limit, family)
+    near = _nearest(connection, _NEWEST_OF_FAMILY, vector, manifest, limit, family)
     for each, score in near:
         found.setdefault(each, (score, "family"))
     return _hits(connection, found, limit, scanned)
@@ -91,25 +82,24 @@ def by_picture(
 def by_description(
     connection: Connection, vector: np.ndarray, manifest: Manifest, limit: int, scanned: bool
 ) -> Sequence[Row]:
-    """Exact, so its time grows with the number of groups."""
+    """Find the pictures nearest to a description.
+
+    It is exact, so its time grows with the number of groups.
+    """
     near = _nearest(connection, "true", vector, manifest, limit)
     return _hits(connection, {id_: (score, "description") for id_, score in near}, limit, scanned)
 
 
 def relatives(connection: Connection, copy_group: int, family: int, limit: int) -> Sequence[Row]:
-    found: _Found = dict.fromkeys(linked(connection, copy_group)[:limit], (None, "variant"))
-    others = (
-        "SELECT id FROM copy_groups WHERE family = :family AND id <> :own ORDER BY id DESC LIMIT :n"
+    found: _Found = dict.fromkeys(
+        variants.linked_with(connection, copy_group)[:limit], (None, "variant")
     )
-    for each in sql(connection, others, family=family, own=copy_group, n=limit * _SPARE).scalars():
+    others = (
+        "SELECT id FROM copy_groups WHERE family = :family AND id <> :id ORDER BY id DESC LIMIT :n"
+    )
+    for each in sql(connection, others, family=family, id=copy_group, n=limit * _SPARE).scalars():
         found.setdefault(each, (None, "family"))
     return _hits(connection, found, limit, False)
-
-
-def linked(connection: Connection, copy_group: int | None) -> list[int]:
-    statement = """SELECT original FROM variants WHERE variant = :id
-        UNION ALL SELECT variant FROM variants WHERE original = :id LIMIT 100"""
-    return list(sql(connection, statement, id=copy_group).scalars())
 
 
 def _nearest(

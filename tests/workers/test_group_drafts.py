@@ -1,7 +1,6 @@
-"""A batch drafts its places without the lock. What happens meanwhile must still count."""
+"""A batch drafts its groups without the lock. What happens meanwhile must still count."""
 
 import random
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +10,10 @@ from memesift_core.errors import Outage
 from memesift_models.bundles.manifest import TEMPLATE_WIDTH, Thresholds
 from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.domain.grouping.matching import Member
-from memesift_workers.ingest.group import Placing
-from memesift_workers.store import bulk, copy_groups, tables
-from memesift_workers.store.database import Database, Lock, lock, sql
+from memesift_workers.ingest.group import Draft
+from memesift_workers.store import bulk, copy_groups, families, tables
+from memesift_workers.store.database import sql
+from memesift_workers.store.locks import Lock, lock
 
 LEAST = Thresholds(copy_group=0.8, family=0.42)
 CAPTIONS = ["", "oh no", "one does not simply walk", "one does not simply walk into the shop today"]
@@ -25,24 +25,17 @@ def member(template, caption, file=0):
 
 
 def draft(connection, *members):
-    return Placing(connection, {each.image_sha256: each for each in members}, LEAST, {})
+    return Draft(connection, {each.image_sha256: each for each in members}, LEAST, {})
 
 
-def finish(connection, placing):
+def finish(connection, drafted):
     lock(connection, Lock.GROUPING)
-    return placing.finish({})
+    return drafted.write({})
 
 
 def place(store, *members):
     with store.begin() as connection:
         return finish(connection, draft(connection, *members))
-
-
-@pytest.fixture
-def store(database):
-    with closing(Database(database)) as opened:
-        opened.migrate()
-        yield opened
 
 
 def test_groups_are_the_same_however_memes_are_batched_and_workers_overlap(store):
@@ -72,12 +65,12 @@ def test_groups_are_the_same_however_memes_are_batched_and_workers_overlap(store
 def test_a_group_that_is_swept_away_meanwhile_is_started_afresh(store):
     [gone] = place(store, member(0, "oh no")).values()
     with store.begin() as connection:
-        placing = draft(connection, member(0, "oh no", 1), member(0, "another joke entirely"))
+        drafted = draft(connection, member(0, "oh no", 1), member(0, "another joke entirely"))
         with store.begin() as other:
             rows = sql(other, "SELECT * FROM copy_groups").all()
             copy_groups.pass_on(other, rows)
-            copy_groups.pass_on_families(other, rows)
-        copy, joke = finish(connection, placing).values()
+            families.pass_on(other, rows)
+        copy, joke = finish(connection, drafted).values()
     assert copy.copy_group > gone.copy_group and copy.family == joke.family != gone.family
 
 
@@ -89,7 +82,7 @@ def test_a_family_takes_its_next_groups_vector_only_if_its_first_really_goes(sto
         leader = sql(connection, "SELECT * FROM copy_groups ORDER BY id LIMIT 1").all()
 
         def vector_after(**options):
-            copy_groups.pass_on_families(connection, leader, **options)
+            families.pass_on(connection, leader, **options)
             sent = sql(connection, "SELECT halfvec_send(vector) FROM families").scalar_one()
             return pytest.approx(bulk.as_vector(sent), abs=0.001)
 

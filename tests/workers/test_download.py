@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from memesift_workers.ingest import fetch
+from memesift_workers.ingest import download
 
 
 def get(url, listed=("127.0.0.1",)):
-    return fetch.fetch_all([url], listed)[0]
+    return download.download_all([url], listed)[0]
 
 
 def test_it_follows_redirects_and_keeps_the_host_header(web):
@@ -54,13 +54,13 @@ def test_only_http_is_fetched(url):
 def test_which_addresses_are_public():
     private = ["10.0.0.1", "169.254.0.9", "100.64.0.1", "0.0.0.0", "224.0.0.1", "::1", "fd00::1"]
     wrapped = ["::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::"]
-    assert not any(map(fetch.is_public, private + wrapped))
-    assert fetch.is_public("93.184.216.34") and fetch.is_public("2606:2800:220:1::1")
+    assert not any(map(download.is_public, private + wrapped))
+    assert download.is_public("93.184.216.34") and download.is_public("2606:2800:220:1::1")
 
 
 def test_time_size_and_redirects_are_capped(web, monkeypatch):
-    monkeypatch.setattr(fetch, "SECONDS", 1)
-    monkeypatch.setattr(fetch, "MAX_PICTURE_BYTES", 1000)
+    monkeypatch.setattr(download, "SECONDS", 1)
+    monkeypatch.setattr(download, "MAX_PICTURE_BYTES", 1000)
     web.pages |= {
         "/slow": lambda _: time.sleep(3) or (200, {}, b"late"),
         "/big": (200, {}, b"x" * 1001),
@@ -68,6 +68,6 @@ def test_time_size_and_redirects_are_capped(web, monkeypatch):
         "/busy": (503, {}, b""),
     }
     paths = ("/slow", "/big", "/loop", "/busy", "/gone?token=secret")
-    errors = fetch.fetch_all([web.url + path for path in paths], ["127.0.0.1"])
+    errors = download.download_all([web.url + path for path in paths], ["127.0.0.1"])
     assert [error.retryable for error in errors] == [True, False, False, True, False]
     assert errors[1].code == "too_large" and "secret" not in errors[4].message

@@ -1,0 +1,31 @@
+"""The parameters and bodies that several routes take."""
+
+from typing import Annotated
+
+from fastapi import Depends, Query, Request
+from pydantic import BeforeValidator, Field
+
+from memesift_console.rendering import Text
+from memesift_workers.domain.events import MAX_ID
+
+Id = Annotated[
+    Text,
+    Field(max_length=MAX_ID),
+    BeforeValidator(lambda id_: str(id_) if type(id_) is int else id_),
+]
+Limit = Annotated[int, Query(ge=1, le=200)]
+Number = Annotated[int, Field(ge=0, lt=2**63)]
+
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+PICTURE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _BYTES}}}
+
+
+async def _body(request: Request) -> bytes:
+    """Return the request's body, or the first file of a form."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        files = [part for part in (await request.form()).values() if not isinstance(part, str)]
+        return await files[0].read() if files else b""
+    return await request.body()
+
+
+Body = Annotated[bytes, Depends(_body)]

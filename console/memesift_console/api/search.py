@@ -1,0 +1,47 @@
+"""Search by words, by a description or with a picture."""
+
+from collections.abc import Sequence
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+from sqlalchemy import Row
+
+from memesift_console.access import Viewer
+from memesift_console.api.fields import PICTURE_BODY, Body, Limit
+from memesift_console.rendering import Text
+from memesift_console.services import AppServices
+from memesift_workers.domain.verdicts import Verdict
+from memesift_workers.ingest.search_by_picture import search_by_picture
+from memesift_workers.store import posts
+
+router = APIRouter()
+
+
+class Hit(BaseModel):
+    match: str
+    score: float | None
+    copies: int
+    verdict: Verdict
+
+
+@router.get("/search")
+def search_by_text(
+    services: AppServices, _: Viewer, q: Text = "", describe: Text = "", limit: Limit = 20
+) -> list[Hit]:
+    """Search by the caption's words in `q`, or by what the picture shows in `describe`."""
+    return _hits(services.search(q, describe, limit))
+
+
+@router.post("/search", openapi_extra=PICTURE_BODY)
+def search_with_picture(
+    services: AppServices, _: Viewer, body: Body, limit: Limit = 20
+) -> list[Hit]:
+    """Find a picture's copies, variants and family. The picture is not stored."""
+    return _hits(search_by_picture(services.pipeline(), body, limit, scanned=False))
+
+
+def _hits(rows: Sequence[Row]) -> list[Hit]:
+    return [
+        Hit(match=row.kind, score=row.score, copies=row.size, verdict=posts.as_post(row).verdict())
+        for row in rows
+    ]

@@ -1,0 +1,43 @@
+"""Read verdicts: one post's, or the feed of all."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import BaseModel, BeforeValidator, Field
+
+from memesift_console.access import Viewer
+from memesift_console.api.fields import Id
+from memesift_console.services import AppServices
+from memesift_workers.domain.verdicts import Verdict
+from memesift_workers.store import feed, posts
+from memesift_workers.store.queries import browse
+
+router = APIRouter()
+
+
+class Feed(BaseModel):
+    verdicts: list[Verdict]
+    next: int = Field(description="Give this as `after` next time.")
+
+
+@router.get("/verdict")
+def verdict(services: AppServices, _: Viewer, id: Annotated[Id, Query()]) -> Verdict:
+    """Return the verdict that stands for one id."""
+    with services.database.begin() as connection:
+        if row := browse.post(connection, posts.key_of(id)):
+            return posts.as_post(row).verdict()
+    raise HTTPException(404, "No post with this id has arrived.")
+
+
+@router.get("/verdicts", response_model=Feed)
+def verdicts(
+    services: AppServices,
+    _: Viewer,
+    after: Annotated[int, Query(ge=0, lt=2**63), BeforeValidator(lambda given: given or 0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=5_000)] = 500,
+) -> Response:
+    """List what `memes.verdicts` has carried in the last seven days, in order."""
+    with services.database.begin() as connection:
+        rows = feed.after(connection, after, limit)
+    listed, last = ",".join(value for _, value in rows), rows[-1][0] if rows else after
+    return Response(f'{{"verdicts":[{listed}],"next":{last}}}', media_type="application/json")

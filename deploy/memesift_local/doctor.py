@@ -1,0 +1,129 @@
+"""Check a home's disk, device, policy, servers, models and worker."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+from kafka.admin import ConfigResource
+from platformdirs import user_cache_path
+
+from memesift_core.errors import Outage, UserError
+from memesift_local import probes, status
+from memesift_local.home import SERVERS, Home
+from memesift_local.store import opened
+from memesift_local.torchserve import served_models
+from memesift_models.bundles.bundle import ServingConfig
+from memesift_models.runtimes.device import has_gpu_driver, uses_cuda
+from memesift_models.serving.client import Endpoint, TorchServeAnalyzer
+from memesift_models.serving.opener import Opener, try_out
+from memesift_models.serving.wire import DESCRIBE
+from memesift_workers.domain.policy.files import load_policy
+from memesift_workers.domain.topic_names import DEAD, INCOMING, VERDICTS
+from memesift_workers.store import schema
+from memesift_workers.stream.brokers import MAX_MESSAGE_BYTES, Brokers
+
+_LEAST_FREE = 2 * 10**9
+
+
+def run_checks(home: Home) -> Iterator[tuple[str, bool, str]]:
+    """Yield each check's name, whether it passed, and what it found or the fault with its cure."""
+    checks: dict[str, Callable[[Home], str]] = {
+        "disk": _disk,
+        "device": _device,
+        "policy": lambda home: f"{load_policy(home.settings.policy).version} is sound.",
+        "postgres": _postgres,
+        "kafka": _kafka,
+        "models": _models,
+        "worker": _worker,
+    }
+    for name, check in checks.items():
+        try:
+            yield name, True, check(home)
+        except (UserError, Outage) as error:
+            setting = SERVERS.get(name.replace("models", "torchserve"), "").upper()
+            cure = f" Check the server, and MEMESIFT_{setting}." * isinstance(error, Outage)
+            yield name, False, f"{error}{cure}"
+
+
+def _is_idle(home: Home, server: str) -> bool:
+    return server in home.own_servers and not status.is_up(home)
+
+
+def _disk(home: Home) -> str:
+    folders = (home.path, user_cache_path("memesift", ensure_exists=True))
+    free, fullest = min((shutil.disk_usage(folder).free, folder) for folder in folders)
+    if free < _LEAST_FREE:
+        cure = "Free some, or lower MEMESIFT_PREVIEW_DAYS and MEMESIFT_KEEP_DAYS."
+        raise UserError(f"{fullest} has only {free / 1e9:.1f} GB free. {cure}")
+    return f"{free / 1e9:.0f} GB is free."
+
+
+def _device(home: Home) -> str:
+    settings = home.settings
+    if uses_cuda(settings.device):
+        return "the models run on a GPU."
+    if settings.device == "auto" and has_gpu_driver():
+        raise UserError(
+            "There is an NVIDIA driver, but PyTorch finds no GPU. Install its CUDA build."
+        )
+    return f"the models run on {settings.threads} cores, in {settings.precision}."
+
+
+def _postgres(home: Home) -> str:
+    with opened(home, migrate=False) as database, database.begin() as connection:
+        server, vector = schema.server_versions(connection)
+        current, latest = schema.revisions(connection)
+    if server < 16 or tuple(map(int, vector.split(".")[:2])) < (0, 8):
+        raise UserError(
+            f"It is {server}, with pgvector {vector}. Install 16 and 0.8, or later ones."
+        )
+    if current != latest:
+        return (
+            f"its schema is {current or 'empty'}. The next worker or scan migrates it to {latest}."
+        )
+    return f"{server} with pgvector {vector}, and the schema is up to date."
+
+
+def _kafka(home: Home) -> str:
+    if _is_idle(home, "kafka"):
+        return "not running. `memesift up` starts it."
+    brokers = Brokers(home.settings)
+    with brokers.as_outage(), closing(brokers.admin()) as admin:
+        if missing := {INCOMING, VERDICTS, DEAD} - set(admin.list_topics()):
+            raise UserError(f"There is no topic {min(missing)}. Start a worker, or create it.")
+        wanted = [ConfigResource("topic", name) for name in (INCOMING, VERDICTS)]
+        configs = admin.describe_configs(wanted, config_filter="all")["topic"]
+    for topic, config in configs.items():
+        if (limit := int(config["max.message.bytes"]["value"])) < MAX_MESSAGE_BYTES:
+            cure = f"Set its max.message.bytes to {MAX_MESSAGE_BYTES}."
+            raise UserError(f"{topic} refuses messages over {limit:,} bytes. {cure}")
+    if "compact" in configs[INCOMING]["cleanup.policy"]["value"]:
+        raise UserError(
+            f"{INCOMING} is compacted, so a report can erase its post. Set cleanup.policy=delete."
+        )
+    return "the topics are there, with room for the largest picture."
+
+
+def _models(home: Home) -> str:
+    settings = home.settings
+    if _is_idle(home, "torchserve"):
+        analyzer, where = (
+            Opener(settings.device, settings.precision, settings.threads)(
+                ServingConfig.from_settings(settings)
+            ),
+            "here",
+        )
+    else:
+        analyzer, where = TorchServeAnalyzer(settings.torchserve_url, 30), "through TorchServe"
+        for name in served_models(settings):
+            Endpoint(settings.torchserve_url, name, 30).post(DESCRIBE)
+    try_out(analyzer)
+    return f"{analyzer.describe().version} answers {where}."
+
+
+def _worker(home: Home) -> str:
+    if probes.check("worker", home.settings):
+        return "it is in the consumer group."
+    if status.is_up(home):
+        raise UserError(f"It is not ready. {home.path}/logs/worker.log says why.")
+    return "none runs in this home."

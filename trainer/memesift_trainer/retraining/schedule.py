@@ -1,0 +1,58 @@
+"""Decide when to retrain, and see that only one retrain runs at a time."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from memesift_core.errors import Outage
+from memesift_core.settings import Settings
+from memesift_models.bundles.bundle import ServingConfig
+from memesift_workers.moderation.rulebook import Rulebook
+from memesift_workers.store import retrainings
+from memesift_workers.store.database import Database
+from memesift_workers.store.schema import migrate
+
+if TYPE_CHECKING:
+    from memesift_trainer.retraining.run import Result
+
+_POLL_SECONDS = 30
+
+
+def retrain_now(database: Database, settings: Settings, only_if_due: bool) -> "Result | None":
+    """Retrain once.
+
+    Return None if another retrain is running, or with `only_if_due`, none is due.
+    """
+    with database.begin() as connection:
+        if not retrainings.take_turn(connection):
+            return None
+        if only_if_due and not _is_due(connection, settings):
+            return None
+        from memesift_trainer.retraining.run import retrain  # large, so an idle trainer lacks it
+
+        removes = Rulebook.open(settings).policy.refresh(connection).removes_on_a_score
+        may_promote = settings.promote_despite_removals or not removes
+        return retrain(connection, ServingConfig.from_settings(settings), may_promote)
+
+
+def retrain_on_schedule(database: Database, settings: Settings) -> Iterator["Result"]:
+    """Retrain whenever it is due, for ever.
+
+    Any number of processes may run this: they take turns.
+    """
+    while True:
+        time.sleep(min(_POLL_SECONDS, 3600 * settings.retrain_hours or _POLL_SECONDS))
+        with suppress(Outage):
+            migrate(database)
+            with database.begin() as connection:
+                due = _is_due(connection, settings)
+            if due and (result := retrain_now(database, settings, only_if_due=True)):
+                yield result
+
+
+def _is_due(connection: Connection, settings: Settings) -> bool:
+    hours = settings.retrain_hours
+    return hours > 0 and retrainings.is_due(connection, hours, settings.retrain_decisions)

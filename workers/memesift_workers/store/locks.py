@@ -1,0 +1,35 @@
+"""Advisory locks, which hold across machines until the transaction ends.
+
+`docs/architecture.md` gives the order in which a transaction must take them.
+"""
+
+from enum import IntEnum
+
+from sqlalchemy import Connection, func, select
+
+LOCK_SPACE = 0x6D656D65
+
+
+class Lock(IntEnum):
+    """Work that only one process may do at a time."""
+
+    MIGRATING = 1
+    GROUPING = 2
+    RELAYING = 3
+    DECIDING = 4
+    """Batches share it while they store verdicts. A decision or a bank's change takes it alone."""
+    COUNTING = 5
+    RETRAINING = 6
+    PRUNING = 7
+    CLAIMING = 8
+
+
+def lock(connection: Connection, name: Lock, shared: bool = False) -> None:
+    """Wait for a lock, and take it."""
+    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+    connection.execute(select(take(LOCK_SPACE, int(name))))
+
+
+def try_lock(connection: Connection, name: Lock) -> bool:
+    """Take a lock if it is free, and tell whether it was."""
+    return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(LOCK_SPACE, int(name)))))

@@ -1,0 +1,58 @@
+"""What a backtest and a suggestion of thresholds read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+from sqlalchemy import Connection, Row, text
+
+from memesift_models.bundles.manifest import RISKS
+from memesift_workers.store.database import sql
+from memesift_workers.store.posts import Origin
+
+_RANGE = "status = 'ok' AND first_seen_at >= :since AND first_seen_at < :until AND origin = :origin"
+_POSTS = f"""
+    SELECT id, caption, text, author, channel, labels, banks, context, fired, (
+        SELECT CASE WHEN edition = items.edition THEN action END FROM rulings
+        WHERE item_key = items.key AND undone_at IS NULL ORDER BY decided_at DESC, id DESC LIMIT 1
+    ) AS decided
+    FROM items WHERE {_RANGE} ORDER BY first_seen_at DESC LIMIT :most"""
+_HIGHEST = ", ".join(f"coalesce(max(CAST(risk->>'{risk}' AS float)), 0)" for risk in RISKS)
+_OTHER_RULE = f'$[*] ? (!exists(@.shadow) && !(@.rule like_regex "^({"|".join(RISKS)})$"))'
+_CARDS = f"""
+    SELECT {_HIGHEST}, bool_or(coalesce(fired @? '{_OTHER_RULE}', false))
+    FROM items WHERE {_RANGE} GROUP BY coalesce(copy_group, -analysis_id)"""
+
+
+@dataclass(frozen=True)
+class Period:
+    """The readable posts of one origin that were first seen in a time range."""
+
+    since: datetime
+    until: datetime
+    origin: Origin
+
+
+def span(connection: Connection, period: Period) -> timedelta:
+    """Return the time from the first post to the last."""
+    query = f"SELECT max(first_seen_at) - min(first_seen_at) FROM items WHERE {_RANGE}"
+    return sql(connection, query, **vars(period)).scalar_one()
+
+
+def has_posts(connection: Connection, period: Period) -> bool:
+    query = f"SELECT 1 FROM items WHERE {_RANGE} LIMIT 1"
+    return sql(connection, query, **vars(period)).first() is not None
+
+
+def newest_posts(connection: Connection, period: Period, most: int | None) -> Iterator[Row]:
+    """Stream the posts' facts and fired rules, with the action that a moderator `decided`."""
+    query = text(_POSTS).execution_options(yield_per=2_000)
+    return iter(connection.execute(query, vars(period) | {"most": most}))
+
+
+def group_risks(connection: Connection, period: Period) -> tuple[np.ndarray, np.ndarray]:
+    """Return each copy group's highest risks, and whether a rule on another fact flags it."""
+    rows = map(tuple, sql(connection, _CARDS, **vars(period)))
+    table = np.fromiter(rows, (float, len(RISKS) + 1))
+    return table[:, :-1], table[:, -1] > 0

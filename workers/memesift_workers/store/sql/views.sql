@@ -1,0 +1,32 @@
+-- The views that users query. A user's own views may depend on them, so they are replaced and never
+-- dropped, and a new column goes at the end.
+
+CREATE OR REPLACE VIEW memes AS
+SELECT {verdict_columns} FROM items WHERE origin = 'stream';
+
+CREATE OR REPLACE VIEW scanned_memes AS
+SELECT {verdict_columns} FROM items WHERE origin = 'scan';
+
+CREATE OR REPLACE VIEW flagged_memes AS
+SELECT {verdict_columns}, card IS NOT NULL AS pending
+FROM items WHERE origin = 'stream' AND action <> 'allow';
+
+CREATE OR REPLACE VIEW posts AS
+SELECT post_id,
+    CASE WHEN bool_or(action = 'remove') THEN 'remove'
+        WHEN bool_or(action = 'review') THEN 'review' ELSE 'allow' END AS action,
+    bool_or(action <> 'allow') AS flagged, count(*) AS pictures, max(decided_at) AS decided_at
+FROM items WHERE origin = 'stream' AND post_id IS NOT NULL GROUP BY post_id;
+
+CREATE OR REPLACE VIEW meme_groups AS
+SELECT copy_group, family, size, flagged, caption, first_seen_at, last_seen_at,
+    round(growth * exp(greatest(extract(epoch FROM last_seen_at - now()) / 3600, -50)))::bigint
+        AS growth,
+    (SELECT max(original) FROM variants WHERE variant = copy_group) AS variant_of
+FROM group_counts JOIN copy_groups ON id = copy_group WHERE size > 0;
+
+CREATE OR REPLACE VIEW decisions AS
+SELECT rulings.id AS decision, rulings.decided_at, moderator, rulings.action, items.id,
+    rulings.copy_group, note, scope, rulings.channel, category, rulings.labels, rulings.audit,
+    undone_at, undone_by
+FROM rulings LEFT JOIN items ON items.key = item_key;
