@@ -21,97 +21,154 @@ class Settings(BaseSettings):
 
     home: Path = Field(
         default_factory=lambda: user_data_path("memesift"),
-        description="An installation's data, logs and ports. Default: `~/.local/share/memesift`.",
+        description="The folder for an installation's data, logs and ports. Default: "
+        "`~/.local/share/memesift`.",
     )
-    kafka: str = Field("", description="Your own Kafka, as `host:port`, with commas for several.")
+    kafka: str = Field(
+        "", description="The brokers of your own Kafka, each as `host:port`, separated by commas."
+    )
     kafka_username: str = Field(
-        "", description="For SASL. TLS is then on, unless it is turned off."
+        "", description="The user name for SASL. Setting it also turns TLS on by default."
     )
-    kafka_password: str = Field("", description="For SASL.", repr=False)
+    kafka_password: str = Field("", description="The password for SASL.", repr=False)
     kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
-        "PLAIN", description="`PLAIN` (default), `SCRAM-SHA-256` or `SCRAM-SHA-512`."
+        "PLAIN",
+        description="The SASL mechanism: `PLAIN` (default), `SCRAM-SHA-256` or `SCRAM-SHA-512`.",
     )
     kafka_tls: bool | Literal["auto"] = Field(
-        "auto", description="`true`, `false`, or by default: on with a login or a certificate."
+        "auto",
+        description="Whether to use TLS: `true` or `false`. By default it is on if a user name, an"
+        " authority or a certificate is set.",
     )
-    kafka_ca: str = Field("", description="A PEM file of authorities. Default: the system's.")
-    kafka_certificate: str = Field("", description="A PEM file with our certificate and its key.")
+    kafka_ca: str = Field(
+        "", description="A PEM file of the certificate authorities to trust. Default: the system's."
+    )
+    kafka_certificate: str = Field(
+        "", description="A PEM file with memesift's client certificate and its key."
+    )
     database_url: str = Field(
-        "", description="Your own Postgres with pgvector 0.8 or later, in libpq form.", repr=False
+        "",
+        description="The address of your own Postgres, in libpq form. It needs pgvector 0.8 or "
+        "later.",
+        repr=False,
     )
     torchserve_url: str = Field(
-        "", pattern=_HTTP, description="Your own `memesift serve`, as `http://host:port`."
+        "",
+        pattern=_HTTP,
+        description="The address of your own `memesift serve`, as `http://host:port`.",
     )
     policy: Path | None = Field(
-        None, description="The policy until one is applied. Default: the shipped one."
+        None, description="The policy file to use until you apply one. Default: the shipped policy."
     )
-    bundle: Path | None = Field(None, description="A bundle's folder. Default: the shipped one.")
+    bundle: Path | None = Field(
+        None, description="The folder of the bundle to serve. Default: the shipped bundle."
+    )
     bundle_alone: bool = Field(
-        False, description="Serve a bundle that lacks risks without the default one beside it."
+        False,
+        description="If `true`, a bundle that lacks some risks is served without the default "
+        "bundle beside it.",
     )
     reader: Literal["rapidocr", "served", "google"] = Field(
         "rapidocr",
-        description="`rapidocr` (default), `served` for the same on TorchServe, or `google`.",
+        description="The OCR engine: `rapidocr` (default), `served` for RapidOCR on TorchServe, or"
+        " `google`.",
     )
     google_endpoint: str = Field(
         "https://vision.googleapis.com",
         pattern=_HTTP,
-        description="Cloud Vision's address, for a regional one. `http://` gets no credentials.",
+        description="Cloud Vision's address, if you use a regional one. No credentials are sent to"
+        " an `http://` address.",
     )
     image_url_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
-        (), description="Hosts that `image_url` may name although they are private, with commas."
+        (), description="Private hosts that an `image_url` may name, separated by commas."
     )
-    device: Device = Field("auto", description="`auto` (default), `cpu` or `cuda`.")
+    device: Device = Field(
+        "auto", description="Where the models run: `auto` (default), `cpu` or `cuda`."
+    )
     precision: Precision = Field(
         default_factory=fastest_precision,
-        description="The picture encoder on a CPU: `bf16`, `int8` or `fp32`. Default: the fastest.",
+        description="The picture encoder's precision on a CPU: `bf16`, `int8` or `fp32`. Default: "
+        "the fastest on this processor.",
     )
     threads: int = Field(
         default_factory=cores,
         gt=0,
-        description="Pictures read, and pictures encoded, at once. Default: one for each core.",
+        description="How many pictures are read at once, and how many are encoded at once. "
+        "Default: one for each core.",
     )
     metrics_host: str = Field(
-        "127.0.0.1", description="Where a worker serves metrics. Default: loopback."
+        "127.0.0.1", description="The address on which a worker serves metrics. Default: loopback."
     )
-    metrics_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
+    metrics_port: int = Field(
+        0,
+        ge=0,
+        lt=2**16,
+        description="The port for a worker's metrics. Default: the one in the home's `home.json`.",
+    )
     serve_host: str = Field(
-        "127.0.0.1", description="Where `memesift serve` listens. Default: loopback."
+        "127.0.0.1", description="The address on which `memesift serve` listens. Default: loopback."
     )
-    serve_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
+    serve_port: int = Field(
+        0,
+        ge=0,
+        lt=2**16,
+        description="The port of `memesift serve`. Default: the one in the home's `home.json`.",
+    )
     console_host: str = Field(
-        "127.0.0.1", description="Where the console listens. Default: loopback."
+        "127.0.0.1", description="The address on which the console listens. Default: loopback."
     )
-    console_port: int = Field(0, ge=0, lt=2**16, description="Default: one that the home keeps.")
+    console_port: int = Field(
+        0,
+        ge=0,
+        lt=2**16,
+        description="The console's port. Default: the one in the home's `home.json`.",
+    )
     console_url: str = Field(
-        "", pattern=_HTTP, description="The console's address behind your proxy, for its links."
+        "",
+        pattern=_HTTP,
+        description="The address at which users reach the console through your proxy. It is used "
+        "in links.",
     )
     preview_days: float = Field(
-        30, gt=0, description="How long a preview stays, unless it waits for review. Default: 30."
+        30,
+        gt=0,
+        description="How many days a preview is kept. It stays longer while its post waits for "
+        "review. Default: 30.",
     )
     dead_letter_days: float = Field(
-        14, gt=0, description="How long a dead letter stays. Default: 14."
+        14, gt=0, description="How many days a dead letter is kept. Default: 14."
     )
     keep_days: float = Field(
-        0, ge=0, description="Prune posts that have not changed for so long. Default: 0, for never."
+        0,
+        ge=0,
+        description="Posts that have not changed for this many days are pruned. Default: 0, which "
+        "keeps them for ever.",
     )
     stuck_seconds: float = Field(
         300,
         gt=0,
-        description="A worker that stalls for so long exits, to be restarted. Default: 300.",
+        description="A worker that is stuck for this many seconds exits, so that it can be "
+        "restarted. Default: 300.",
     )
     audit_rate: float = Field(
         0.005, ge=0, le=1, description="The share of allowed posts to audit. Default: 0.005."
     )
-    audits_a_day: int = Field(100, ge=0, description="The most audits queued a day. Default: 100.")
+    audits_a_day: int = Field(
+        100, ge=0, description="The most audits that are queued in a day. Default: 100."
+    )
     retrain_hours: float = Field(
-        6, ge=0, description="How often `up` thinks of retraining; 0 for never. Default: 6."
+        6,
+        ge=0,
+        description="How many hours pass between checks for whether a retraining is due; 0 turns "
+        "the checks off. Default: 6.",
     )
     retrain_decisions: int = Field(
         50, gt=0, description="How many new decisions a scheduled retrain needs. Default: 50."
     )
     promote_despite_removals: bool = Field(
-        False, description="Promote a retrained bundle by itself even while a score removes."
+        False,
+        description="If `true`, a retrained bundle goes live automatically even while a rule "
+        "removes posts on a model's score.",
     )
 
     @field_validator("home", "policy", "bundle")
