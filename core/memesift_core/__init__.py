@@ -1,1 +1,1 @@
-"""What every other package uses: errors, settings, logging, and reading users' files."""
+"""Provide what every other package uses: errors, settings, logging and reading users' files."""

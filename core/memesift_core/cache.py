@@ -1,4 +1,4 @@
-"""The user's cache folder, which every installation on a machine shares."""
+"""Build folders once in the user's cache, which every installation on a machine shares."""
 
 import shutil
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The three ways that work can fail. Each calls for a different response."""
+"""Define the three ways in which work can fail. Each calls for a different response."""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
 
 class Rejected(Exception):
-    """This one item cannot be judged. Its batch goes on.
+    """Signals that one message cannot be judged. The rest of its batch goes on.
 
     `retryable` says whether sending the same message again could succeed.
     """
@@ -23,15 +23,18 @@ class Rejected(Exception):
 
 
 class Outage(Exception):
-    """A server that we depend on is not answering. No item is at fault, so try again."""
+    """Signals that a server is not answering. No message is at fault, so try again."""
 
 
 class UserError(Exception):
-    """A setting, path or file needs fixing. The message says how, in one line."""
+    """Signals that a setting, path or file needs fixing. The message says how, in one line."""
 
 
 def first_problem(error: "ValidationError") -> str:
-    """Name the field at fault and the cause. The value is left out: it may be a secret."""
+    """Describe a validation error's first problem by its field and its cause.
+
+    The field's value is left out, because it may be a secret.
+    """
     problem = error.errors()[0]
     cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] == "extra_forbidden":

@@ -1,4 +1,4 @@
-"""Logging, to standard error. No caption, address or secret belongs in it."""
+"""Set up logging to standard error. No caption, address or secret may go into a log."""
 
 import logging
 import sys
@@ -11,8 +11,8 @@ import structlog
 
 def set_up_logging() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its errors are raised to us as well
-    # Its usual tracebacks print every variable, captions and passwords among them.
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # the client also raises its errors
+    # structlog's usual tracebacks print every variable, captions and passwords among them.
     plain = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=_without_values)
     stamp = structlog.processors.TimeStamper("%Y-%m-%d %H:%M:%S")
     structlog.configure(
@@ -24,7 +24,7 @@ def set_up_logging() -> None:
 
 
 def _without_values(file: TextIO, failure: structlog.typing.ExcInfo) -> None:
-    """An error's own message may quote the row or the text that it met."""
+    """Write a traceback without the error's message, which may quote a row or a caption."""
     kind, error, frames = failure
     code = getattr(getattr(error, "orig", None), "pgcode", "")
     file.write(f"\n{''.join(traceback.format_tb(frames))}{kind.__qualname__} {code}")

@@ -1,4 +1,4 @@
-"""Settings, from `MEMESIFT_*` variables first and then from one TOML file."""
+"""Load the settings from `MEMESIFT_*` variables and from one TOML file."""
 
 import os
 import re
@@ -17,6 +17,8 @@ _HTTP = r"^(https?://[^\s/]+/?)?$"
 
 
 class Settings(BaseSettings):
+    """Holds every setting. The fields' descriptions are also the table in docs/settings.md."""
+
     model_config = SettingsConfigDict(env_prefix="MEMESIFT_", env_ignore_empty=True, frozen=True)
 
     home: Path = Field(
@@ -200,13 +202,17 @@ class Settings(BaseSettings):
         return path and str(Path(path).expanduser().resolve())
 
     def with_local_reader(self) -> "Settings":
-        """For a command that runs the models itself."""
+        """Return these settings with OCR in this process if they had it on TorchServe.
+
+        A command that runs the models itself, such as `scan`, has no TorchServe to call.
+        """
         return self.model_copy(update={"reader": self.reader.replace("served", "rapidocr")})
 
     def environment(self) -> dict[str, str]:
-        """Variables that give another process these settings, from any working directory."""
+        """Return the variables that give another process these settings, in any working folder."""
         values = self.model_dump(mode="json") | {"image_url_hosts": ",".join(self.image_url_hosts)}
-        values["config"] = os.devnull  # or a file could fill in the addresses left empty
+        # The other process must read no file, which could fill in the addresses left empty here.
+        values["config"] = os.devnull
         return {
             f"MEMESIFT_{name.upper()}": "" if value is None else str(value)
             for name, value in values.items()
@@ -214,13 +220,17 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
-    """The file is `MEMESIFT_CONFIG`, or else `memesift.toml` in the home if there is one."""
+    """Load the settings. A variable overrides the file. Raises `UserError`.
+
+    The file is the one that `MEMESIFT_CONFIG` names, or else `memesift.toml` in the home if there
+    is one.
+    """
     source = "MEMESIFT_* variables"
     try:
         settings = Settings()
-        named = os.environ.get("MEMESIFT_CONFIG")
-        file = Path(named) if named else settings.home / "memesift.toml"
-        if not named and not file.exists():
+        config_path = os.environ.get("MEMESIFT_CONFIG")
+        file = Path(config_path) if config_path else settings.home / "memesift.toml"
+        if not config_path and not file.exists():
             return settings
         source = str(file)
         values = {name.lower(): value for name, value in read_toml(file).items()}

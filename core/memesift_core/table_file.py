@@ -18,20 +18,22 @@ _MAX_FIELD = 10_000_000
 
 
 def column_name(heading: str) -> str:
+    """Normalise a column's heading, so that `Post ID` becomes `post_id`."""
     return re.sub(r"[\s-]+", "_", heading.strip().lower())
 
 
 def as_cell(text: str) -> str:
-    """What a spreadsheet would run as a formula stays text."""
+    """Escape text for a CSV cell, so that a spreadsheet does not run it as a formula."""
     return (
         f"'{text}" if text.lstrip().startswith(tuple("=+-@")) or text[:1] in ("\t", "\r") else text
     )
 
 
 def read_table(path: Path, headings: Collection[str]) -> Iterator[tuple[int, Row]]:
-    """Each row that is not empty, with its line. Columns are named as by `column_name`.
+    """Yield each row of a table file that is not empty, with its line number.
 
-    The header is the first row that holds one of `headings`. Raises `UserError`.
+    The header is the first row that holds one of `headings`, and `column_name` normalises its
+    names. Raises `UserError`.
     """
     text = read_text(path)
     is_json = path.suffix.lower() in (".jsonl", ".ndjson")
@@ -50,7 +52,7 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[int, Row]]:
 
 
 def csv_rows(path: str, text: str, headings: Collection[str]) -> Iterator[tuple[int, Row]]:
-    """As `read_table`. `path` names the text in messages."""
+    """Yield the rows of CSV text as `read_table` does. `path` names the text in errors."""
     csv.field_size_limit(_MAX_FIELD)
     lines = list(io.StringIO(text, newline=""))
     skipped, separator, names = _header(path, lines, headings)
@@ -71,13 +73,16 @@ def csv_rows(path: str, text: str, headings: Collection[str]) -> Iterator[tuple[
 
 
 def _header(path: str, lines: list[str], headings: Collection[str]) -> tuple[int, str, list[str]]:
+    """Find the header row. Return its line number, its separator and its column names."""
     for number, line in enumerate(lines[:_TITLE_ROWS], start=1):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             names = list(map(column_name, cells))
             if any(name in headings for name in names):
-                if twice := [name for name in names if name and names.count(name) > 1]:
-                    raise UserError(f"{path}, line {number}: two columns are named `{twice[0]}`.")
+                if repeated := [name for name in names if name and names.count(name) > 1]:
+                    raise UserError(
+                        f"{path}, line {number}: two columns are named `{repeated[0]}`."
+                    )
                 return number, separator, names
     wanted = " or ".join(f"`{name}`" for name in list(headings)[:2])
     raise UserError(f"{path} has no header row with a column {wanted}.")

@@ -8,7 +8,7 @@ from memesift_core.errors import UserError
 
 
 def read_text(path: Path) -> str:
-    """Raises `UserError`, naming the file and the cause."""
+    """Read a UTF-8 file. Raises `UserError`, which names the file and the cause."""
     try:
         return as_text(path.read_bytes(), str(path))
     except OSError as error:
@@ -16,6 +16,7 @@ def read_text(path: Path) -> str:
 
 
 def as_text(content: bytes, name: str) -> str:
+    """Decode UTF-8, dropping a byte order mark. `name` names the content in a `UserError`."""
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:

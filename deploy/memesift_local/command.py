@@ -1,4 +1,4 @@
-"""How to start a server."""
+"""Describe how to start a server or a tool, and start it."""
 
 import ctypes
 import os
@@ -16,20 +16,23 @@ _PR_SET_PDEATHSIG = 1
 
 @dataclass(frozen=True)
 class Command:
+    """Holds a program's arguments, working folder, extra variables and user."""
+
     arguments: list[str | Path]
     folder: Path
     environment: dict[str, str] = field(default_factory=dict)
     user: pwd.struct_passwd | None = None
 
     def run(self, stdin: str = "") -> None:
-        """Run it to its end. Raises `UserError` with its last words if it fails."""
+        """Run the command to its end. If it fails, raise `UserError` with its last output."""
         process = self.start(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         output = process.communicate(stdin.encode())[0].decode(errors="replace")
         if process.returncode:
-            last_words = " ".join(output.splitlines()[-3:])
-            raise UserError(f"{Path(self.arguments[0]).name} failed: {last_words}")
+            last_lines = " ".join(output.splitlines()[-3:])
+            raise UserError(f"{Path(self.arguments[0]).name} failed: {last_lines}")
 
     def start(self, stdin: int, stdout: int) -> subprocess.Popen[bytes]:
+        """Start the command in a session of its own, without waiting for it."""
         user = self.user
         return subprocess.Popen(
             self.arguments,
@@ -45,12 +48,15 @@ class Command:
         )
 
     def become(self, when_orphaned: signal.Signals | None = None) -> NoReturn:
-        """Replace this process, so that signals reach the server itself."""
+        """Replace this process with the command, so that signals reach the server itself.
+
+        If `when_orphaned` is given, the server gets that signal when its parent dies.
+        """
         os.chdir(self.folder)
         if self.user:
             os.setgroups([])
             os.setgid(self.user.pw_gid)
             os.setuid(self.user.pw_uid)
-        if when_orphaned:  # after the change of user, which would clear it
+        if when_orphaned:  # This comes after the change of user, which would clear the signal.
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(when_orphaned))
         os.execve(self.arguments[0], tuple(self.arguments), os.environ | self.environment)

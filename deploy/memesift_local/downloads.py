@@ -18,27 +18,32 @@ from memesift_core.cache import cached
 from memesift_core.errors import UserError
 
 _MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
-# org.apache.kafka:kafka_2.13 and slf4j-simple, with all that Maven resolves for them.
+# The file lists org.apache.kafka:kafka_2.13 and slf4j-simple, with all their dependencies.
 _KAFKA_JARS = Path(__file__).with_name("kafka_jars.sha256")
 
 
 def java() -> Path:
+    """Return the path of `java`, downloading it the first time."""
     return _conda("java-21", ["openjdk 21.*"]) / "lib/jvm/bin/java"
 
 
 def folders() -> list[Path]:
-    """Where all that is downloaded lies."""
+    """List the folders that hold everything that memesift downloads."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
     return list(dict.fromkeys([user_cache_path("memesift"), _postgres_cache(), Path(HF_HUB_CACHE)]))
 
 
 def _postgres_cache() -> Path:
-    """Postgres will not run as root, and its user cannot reach root's own cache."""
+    """Return the cache for Postgres's programs, which for root is the machine's shared one.
+
+    Postgres refuses to run as root, and the user that it runs as cannot reach root's own cache.
+    """
     return (site_cache_path if os.geteuid() == 0 else user_cache_path)("memesift")
 
 
 def postgres_bin() -> Path:
+    """Return the folder of Postgres's programs, downloading them the first time."""
     cache = _postgres_cache()
     mask = os.umask(0o022)
     try:
@@ -48,6 +53,7 @@ def postgres_bin() -> Path:
 
 
 def kafka_jars() -> Path:
+    """Return the folder of Kafka's jars, downloading them the first time."""
     listing = _KAFKA_JARS.read_text()
     jars = [line.split() for line in listing.splitlines()]
 

@@ -1,4 +1,4 @@
-"""An installation's folder: its ports, its password, and which servers are its own."""
+"""Manage a home: an installation's folder, with its ports and its Postgres password."""
 
 import fcntl
 import json
@@ -26,41 +26,42 @@ PORTS = {
     "console": ("console",),
     "trainer": (),
 }
-# Below the ports that Linux lends to outgoing connections.
+# This range lies below the ports that Linux lends to outgoing connections.
 _PORT_RANGE = range(10_000, 32_000)
 
 
 class Home:
-    """Creates the folder the first time, for its owner alone."""
+    """Opens an installation's folder. The first time, it creates it for its owner alone."""
 
     def __init__(self, given: Settings) -> None:
         self.given = given
         self.path = given.home
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            kept = self._kept()
+            state = self._load_state()
         except OSError as error:
             raise UserError(f"Cannot use {self.path} as the home: {error.strerror}.") from None
-        chosen = {"metrics": given.metrics_port, "serve": given.serve_port}
-        chosen["console"] = given.console_port
-        self.ports: dict[str, int] = kept["ports"] | {k: v for k, v in chosen.items() if v}
-        self.password: str = kept["postgres_password"]
+        configured = {"metrics": given.metrics_port, "serve": given.serve_port}
+        configured["console"] = given.console_port
+        self.ports: dict[str, int] = state["ports"] | {k: v for k, v in configured.items() if v}
+        self.password: str = state["postgres_password"]
 
     @property
     def own_servers(self) -> list[str]:
+        """List the servers that this home runs itself, because no setting names another."""
         return [server for server, setting in SERVERS.items() if not getattr(self.given, setting)]
 
     @property
     def parts(self) -> list[str]:
-        """What `up` runs, in the order of starting."""
+        """List the parts that `up` runs, in the order in which it starts them."""
         return [*self.own_servers, *(part for part in PORTS if part not in SERVERS)]
 
     @property
     def settings(self) -> Settings:
-        """The given settings, with this home's addresses where they name none."""
+        """Return the given settings, with this home's addresses filled in where they are empty."""
         ports = self.ports
         login = f"memesift:{self.password}"
-        own = {
+        defaults = {
             "database_url": f"postgresql://{login}@{LOOPBACK}:{ports['postgres']}/memesift",
             "kafka": f"{LOOPBACK}:{ports['kafka']}",
             "torchserve_url": f"http://{reachable(self.given.serve_host)}:{ports['serve']}",
@@ -68,8 +69,8 @@ class Home:
             "serve_port": ports["serve"],
             "console_port": ports["console"],
         }
-        unset = {name: value for name, value in own.items() if not getattr(self.given, name)}
-        if "kafka" in unset:  # a home's own takes no login
+        unset = {name: value for name, value in defaults.items() if not getattr(self.given, name)}
+        if "kafka" in unset:  # The home's local Kafka takes no login.
             unset |= {"kafka_username": "", "kafka_tls": False}
         return self.given.model_copy(update=unset)
 
@@ -78,6 +79,7 @@ class Home:
         return self.path / name
 
     def write_secret(self, name: str, content: str) -> None:
+        """Write a file in the home atomically, so that only its owner can read it."""
         draft = self.path / f"{name}.draft"
         draft.touch(mode=0o600)
         draft.write_text(content, encoding="utf-8")
@@ -85,28 +87,30 @@ class Home:
 
     @contextmanager
     def lock_file(self, name: str) -> Iterator[IO[str]]:
-        """A file to `flock`. The lock ends with the block, or with the process."""
+        """Open a file for the caller to `flock`. The lock ends with the block or the process."""
         with (self.path / f"{name}.lock").open("a") as file:
             yield file
 
-    def _kept(self) -> dict:
+    def _load_state(self) -> dict:
+        """Read `home.json`, first adding a password and any ports that it lacks."""
         file = self.path / "home.json"
         with FileLock(self.path / "home.lock"):
-            kept: dict = {"ports": {}, "postgres_password": secrets.token_hex(16)}
+            state: dict = {"ports": {}, "postgres_password": secrets.token_hex(16)}
             try:
-                kept = json.loads(file.read_bytes()) if file.exists() else kept
+                state = json.loads(file.read_bytes()) if file.exists() else state
             except ValueError as error:
                 raise UserError(f"{file} is not valid JSON: {error}.") from None
-            ports = kept["ports"]
-            if lacking := [name for names in PORTS.values() for name in names if name not in ports]:
-                drawn = random.SystemRandom().sample(_PORT_RANGE, 500)
-                free = (port for port in drawn if port not in ports.values() and is_free(port))
-                ports |= {name: next(free) for name in lacking}
-                self.write_secret(file.name, json.dumps(kept, indent=2))
-        return kept
+            ports = state["ports"]
+            if missing := [name for names in PORTS.values() for name in names if name not in ports]:
+                candidates = random.SystemRandom().sample(_PORT_RANGE, 500)
+                free = (port for port in candidates if port not in ports.values() and is_free(port))
+                ports |= {name: next(free) for name in missing}
+                self.write_secret(file.name, json.dumps(state, indent=2))
+        return state
 
 
 def reachable(listening_host: str) -> str:
+    """Return the address at which this machine reaches a server that listens on a host."""
     return LOOPBACK if listening_host == "0.0.0.0" else listening_host
 
 

@@ -1,4 +1,4 @@
-"""What Kafka and TorchServe share."""
+"""Build the Java command lines and properties files that Kafka and TorchServe need."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,7 @@ from memesift_local import downloads
 
 
 def java_command(heap: str, class_path: Path) -> list[str | Path]:
-    """Tuned for a small server that shares its cores: a quick start and little memory."""
+    """Return the start of a Java command line, tuned for a quick start and little memory."""
     return [
         downloads.java(),
         f"-Xmx{heap}",

@@ -1,4 +1,4 @@
-"""A home's own Kafka: one node in KRaft mode."""
+"""Configure a home's local Kafka, which is one node in KRaft mode."""
 
 import secrets
 from collections.abc import Mapping
@@ -10,7 +10,10 @@ from memesift_local.java import java_command, write_properties
 
 
 def command(home: Home, changes: Mapping[str, object] | None = None) -> Command:
-    """Formats its storage the first time. `changes` are to the broker's properties."""
+    """Return the command that runs Kafka, formatting its storage the first time.
+
+    `changes` override the broker's properties.
+    """
     folder = home.folder("kafka")
     broker = f"PLAINTEXT://{LOOPBACK}:{home.ports['kafka']}"
     controller = f"{LOOPBACK}:{home.ports['kafka_controller']}"

@@ -1,4 +1,7 @@
-"""Become one part of the stack. The supervisor runs this, and the part ends if it does."""
+"""Replace this process with one part of the stack.
+
+The supervisor runs this module for each part. The part is stopped if the supervisor dies.
+"""
 
 import signal
 import sys
@@ -13,7 +16,10 @@ SUPERVISOR_CONFIG = "supervisord.conf"
 
 
 def stop_signal(part: str) -> signal.Signals:
-    """On SIGTERM, Postgres would wait for every client to leave."""
+    """Return the signal that stops a part.
+
+    Postgres gets SIGINT, because on SIGTERM it would wait for every client to leave.
+    """
     return signal.SIGINT if part == "postgres" else signal.SIGTERM
 
 

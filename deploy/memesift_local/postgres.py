@@ -1,4 +1,4 @@
-"""A home's own Postgres."""
+"""Create, start and stop a home's local Postgres."""
 
 import fcntl
 import os
@@ -20,13 +20,13 @@ from memesift_local.command import Command
 from memesift_local.home import LOOPBACK, Home, try_lock
 
 # Started by root, Postgres runs as `nobody`, who may not pass through the folders above its data.
-# This path leads straight there.
+# This path reaches the data folder, which is its working folder, without passing through them.
 _DATA = "/proc/self/cwd"
 _START_SECONDS = 60
 
 
 def command(home: Home) -> Command:
-    """Creates the database the first time."""
+    """Return the command that runs Postgres, creating the database the first time."""
     data = home.path / "postgres"
     if not data.exists():
         _create(home, data)
@@ -42,9 +42,9 @@ def command(home: Home) -> Command:
 
 
 def client(home: Home, program: str, *arguments: str) -> Command:
-    """One of Postgres's own tools, on the home's database.
+    """Return the command that runs a Postgres tool, such as `pg_dump`, on the home's database.
 
-    The password stays off its command line.
+    The password goes in a variable, so that it does not show on the command line.
     """
     address = parse_dsn(home.settings.database_url)
     secret = {"PGPASSWORD": address.pop("password")} if "password" in address else {}
@@ -54,7 +54,10 @@ def client(home: Home, program: str, *arguments: str) -> Command:
 
 @contextmanager
 def borrowed(home: Home) -> Iterator[None]:
-    """Have it running for a while without `up`. The last borrower to leave stops it."""
+    """Keep Postgres running during the block, for a command that works without `up`.
+
+    Several commands can borrow it at once. The last one to leave stops it.
+    """
     with home.lock_file("postgres-users") as users:
         fcntl.flock(users, fcntl.LOCK_SH)
         try:
@@ -67,7 +70,11 @@ def borrowed(home: Home) -> Iterator[None]:
 
 @contextmanager
 def taken_over(home: Home) -> Iterator[None]:
-    """For `up`, which starts its own: wait for borrowers, and stop what a killed one left."""
+    """Reserve Postgres for `up`, which starts it under the supervisor.
+
+    This waits for the commands that have borrowed Postgres, and stops any server that a killed
+    command left running.
+    """
     with home.lock_file("postgres-users") as users, home.lock_file("postgres-start") as starting:
         if not try_lock(users):
             print("Waiting for a scan in this home to finish...", flush=True)
@@ -94,11 +101,12 @@ def _start_unless_running(home: Home) -> None:
 
 
 def _server(home: Home) -> psutil.Process | None:
+    """Return the home's running Postgres process, if there is one."""
     data = home.path / "postgres"
     with suppress(OSError, ValueError, psutil.Error):
         lines = (data / "postmaster.pid").read_text().split("\n")
         process = psutil.Process(int(lines[0]))
-        # The number may have passed to another process since.
+        # The process id may have passed to another process since.
         same = process.name() == "postgres" and abs(process.create_time() - int(lines[2])) < 30
         if same and process.status() != psutil.STATUS_ZOMBIE:
             return process

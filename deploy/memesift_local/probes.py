@@ -16,11 +16,12 @@ from memesift_models.serving.wire import DESCRIBE
 
 _SECONDS = 5
 _QUEUE_SECONDS = 30
-# ApiVersions, which a broker answers before any login.
+# This is an ApiVersions request, which a broker answers before any login.
 _KAFKA_HELLO = struct.pack(">ihhih", 10, 18, 0, 1, -1)
 
 
 def check(part: str, settings: Settings) -> bool:
+    """Return whether the named part of the stack is working."""
     match part:
         case "postgres":
             return postgres(settings.database_url)
@@ -56,7 +57,10 @@ def postgres(url: str) -> bool:
 
 
 def _kafka(broker: str, tls: bool) -> bool:
-    """Under TLS only that it listens: the worker's log says why a login fails."""
+    """Return whether a Kafka broker answers.
+
+    With TLS, this checks only that the broker listens. The worker's log says why a login fails.
+    """
     host, _, port = broker.rpartition(":")
     try:
         with socket.create_connection((host.strip("[]"), int(port)), _SECONDS) as connection:
@@ -69,7 +73,10 @@ def _kafka(broker: str, tls: bool) -> bool:
 
 
 def _serves(url: str, model: str) -> bool:
-    """Through the handler: TorchServe calls itself healthy before a model has loaded."""
+    """Return whether a model's handler answers on TorchServe.
+
+    TorchServe's own health check is not enough, because it passes before a model has loaded.
+    """
     try:
         with closing(Endpoint(url, model, _QUEUE_SECONDS)) as endpoint:
             endpoint.post(DESCRIBE)

@@ -25,13 +25,18 @@ _LAUNCH = [sys.executable, "-P", "-m", "memesift_local.launch"]
 
 
 class Stack:
+    """Watches the parts that a supervisor has started."""
+
     def __init__(self, home: Home, supervisor: subprocess.Popen[bytes]) -> None:
         self._home = home
         self._supervisor = supervisor
         self._parts = home.parts
 
     def wait_until_ready(self) -> None:
-        """Raises `UserError` for a part that keeps failing or does not answer."""
+        """Block until every part answers.
+
+        Raises `UserError` if a part keeps failing or does not answer in time.
+        """
         deadline = time.monotonic() + _START_SECONDS
         starts: dict[str, set[int]] = {part: set() for part in self._parts}
         for waited_for in self._parts:
@@ -46,7 +51,10 @@ class Stack:
                 time.sleep(0.3)
 
     def watch(self) -> Iterator[str]:
-        """Yield news for ever. A part that has stopped answering is killed, and so restarted."""
+        """Watch the parts for ever, and yield a line for each restart or hang.
+
+        A part that has stopped answering is killed, so that the supervisor restarts it.
+        """
         known = {part: process.pid for part, process in status.processes(self._home).items()}
         answered = dict.fromkeys(self._parts, time.monotonic())
         while True:
@@ -57,7 +65,7 @@ class Stack:
             for part, process in running.items():
                 if process.pid != known.get(part):
                     yield f"{part} was restarted."
-                    # A start, with its recovery, may take longer than an answer.
+                    # A restarted part may need to recover, so it gets longer to answer.
                     known[part], answered[part] = process.pid, time.monotonic() + _START_SECONDS
                 if working[part]:
                     answered[part] = time.monotonic()
@@ -71,8 +79,8 @@ class Stack:
 
     def _failure(self, part: str) -> UserError:
         log = self._home.folder("logs") / f"{part}.log"
-        last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
-        return UserError(f"{part} is not running. {log} ends: {last_words}")
+        last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+        return UserError(f"{part} is not running. {log} ends: {last_line}")
 
 
 @contextmanager
@@ -87,8 +95,8 @@ def running(home: Home) -> Iterator[Stack]:
             _write_config(home)
             command = Command([*_LAUNCH, "supervisor"], home.path, home.given.environment())
             (home.folder("logs") / "supervisor.log").write_text("")
-            # It reports a log that it cannot write on its standard error, and dies if that is on
-            # the same full disk.
+            # The supervisor's output is discarded. If it cannot write a log, it says so on standard
+            # error, and it would die if that went to the same full disk.
             supervisor = command.start(subprocess.DEVNULL, subprocess.DEVNULL)
             process = psutil.Process(supervisor.pid)
             try:
@@ -113,7 +121,7 @@ def _prepare(home: Home) -> None:
 
 
 def download(servers: Collection[str], settings: Settings) -> None:
-    """All that these servers need, where the user sees the progress."""
+    """Download what these servers need, in the foreground so that the user sees the progress."""
     if "postgres" in servers:
         downloads.postgres_bin()
     if "kafka" in servers:
@@ -125,7 +133,10 @@ def download(servers: Collection[str], settings: Settings) -> None:
 
 
 def _wait_for_ports(home: Home) -> None:
-    """The parts of an `up` that was killed take a moment to follow it."""
+    """Wait until the home's ports are free. Raises `UserError` if one stays taken.
+
+    If an earlier `up` was killed, its parts take a moment to exit.
+    """
     deadline = time.monotonic() + _STOP_SECONDS
     for name in (name for part in home.parts for name in PORTS[part]):
         while not is_free(home.ports[name]):

@@ -1,4 +1,4 @@
-"""What `up` is running in a home, as any other process sees it."""
+"""Report what `up` is running in a home, to any other process."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +18,17 @@ _ADDRESSES = {"kafka", "database_url", "torchserve_url", "console_url"} | {
 
 
 def announce(home: Home, supervisor: psutil.Process) -> None:
+    """Record the supervisor's process and the addresses that `up` was given, in the home."""
     given = home.given.model_dump(include=_ADDRESSES, exclude_unset=True)
     running = {"pid": supervisor.pid, "started": supervisor.create_time(), "addresses": given}
     home.write_secret(_FILE, json.dumps(running))
 
 
 def joined(given: Settings) -> Home:
-    """The home, with the addresses that its running `up` was given where `given` has none."""
+    """Open the home with the addresses that its running `up` was given.
+
+    An address that is set in `given` takes precedence.
+    """
     home = Home(given)
     if running := _running(home):
         addresses = running[1].items()
@@ -38,7 +42,7 @@ def is_up(home: Home) -> bool:
 
 
 def processes(home: Home) -> dict[str, psutil.Process]:
-    """The main process of each supervised part that is alive."""
+    """Return the main process of each supervised part that is alive."""
     found = {}
     if running := _running(home):
         with suppress(psutil.Error):
@@ -49,6 +53,7 @@ def processes(home: Home) -> dict[str, psutil.Process]:
 
 
 def status(home: Home) -> dict[str, Any]:
+    """Probe every part, and return what `memesift status` shows."""
     settings = home.settings
     # Without `up`, each role is run by itself, and the stream needs no console.
     parts = list(PORTS) if is_up(home) else [*SERVERS, "worker"]

@@ -1,4 +1,4 @@
-"""TorchServe, serving one bundle, and the OCR networks if they are asked for."""
+"""Configure TorchServe to serve one bundle, and the OCR networks if the settings ask for them."""
 
 import json
 import os
@@ -21,13 +21,16 @@ _LOG_CONFIG = Path(__file__).with_name("torchserve_log4j2.xml")
 
 
 def served_models(settings: Settings) -> dict[str, str]:
-    """Each one's handler."""
+    """Map the name of each model that TorchServe serves to its handler's module."""
     reader = {READER_NAME: "memesift_models.ocr.handler"} if settings.reader == "served" else {}
     return {MODEL_NAME: "memesift_workers.service.model_handler", **reader}
 
 
 def prepare_models(settings: Settings) -> int:
-    """Download and export where the user sees the progress. Returns the number of GPUs."""
+    """Download and export the models, and return the number of GPUs that they will use.
+
+    `up` calls this before it starts TorchServe, so that the user sees the progress.
+    """
     gpus = 0
     for bundle in ServingConfig.from_settings(settings).bundles():
         Windows(bundle.manifest.encoders)
@@ -45,7 +48,11 @@ def prepare_models(settings: Settings) -> int:
 
 
 def command(home: Home) -> Command:
-    """Java itself, as TorchServe's launcher passes on no signals. Use `become` to run it."""
+    """Write TorchServe's configuration, and return the command that runs it.
+
+    The command starts Java directly, because TorchServe's launcher passes on no signals. Run it
+    with `become`, since its paths hold this process's id.
+    """
     settings, ports = home.settings, home.ports
     gpus = prepare_models(settings)
     shutil.rmtree(home.path / "torchserve", ignore_errors=True)
@@ -64,7 +71,8 @@ def command(home: Home) -> Command:
             "grpc_inference_port": ports["serve_grpc"],
             "grpc_management_address": LOOPBACK,
             "grpc_management_port": ports["serve_grpc_admin"],
-            # Its keys expire hourly and change at each start. Instead, it can load nothing else.
+            # Tokens are off because they expire hourly and change at each start. To make up for
+            # that, the model API is off too, so TorchServe can load nothing but our models.
             "disable_token_authorization": "true",
             "enable_model_api": "false",
             "allowed_urls": "none",
@@ -78,7 +86,7 @@ def command(home: Home) -> Command:
         },
     )
     package = Path(find_spec("ts").origin).parent  # type: ignore[union-attr, arg-type]
-    # Its sockets live here, and the home's own path may be too long for a socket's.
+    # TorchServe's sockets go here. A path through the home could be too long for a socket.
     scratch = f"/proc/{os.getpid()}/cwd/tmp"
     arguments = [
         *java_command("768m", package / "frontend"),
