@@ -15,7 +15,7 @@ x-settings: &settings
 
 x-memesift: &memesift
   image: memesift
-  build: { context: .., dockerfile: deploy/Dockerfile }
+  pull_policy: never
   environment: *settings
   init: true
   restart: unless-stopped
@@ -29,6 +29,22 @@ services:
   serve:
     <<: *memesift
     command: [serve]
+    # Only this service builds the image: parallel builds of one tag collide.
+    build: { context: .., dockerfile: deploy/Dockerfile }
+    # TorchServe outlives its model worker, and Docker restarts no container for being unhealthy.
+    # So the tenth failure in a row stops the container, and `restart` starts it again.
+    healthcheck:
+      test:
+        - CMD-SHELL
+        - |
+          failures=/dev/shm/failed-probes
+          MEMESIFT_TORCHSERVE_URL=http://127.0.0.1:8080 timeout 40 memesift status --part torchserve \
+            && rm -f $$failures && exit 0
+          echo >> $$failures
+          [ $$(wc -l < $$failures) -ge 10 ] && rm $$failures && kill 1
+          exit 1
+      interval: 30s
+      timeout: 45s
   console:
     <<: *memesift
     command: [console, --no-link]

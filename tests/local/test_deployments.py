@@ -1,9 +1,13 @@
 """The deployment files say what the code takes, and their queries work on a real Prometheus."""
 
 import json
+import os
 import re
+import shlex
 import socket
 import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import httpx
@@ -18,6 +22,7 @@ from tests.harness import eventually
 from tests.pictures import encode, scenery
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
+COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
 
 
 def found(node, key):
@@ -28,14 +33,13 @@ def found(node, key):
 
 
 def test_the_commands_and_settings_in_them_are_ours():
-    compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
     cluster = [
         each
         for file in DEPLOY.glob("kubernetes/*")
         for each in yaml.safe_load_all(file.read_text())
     ]
     commands = [
-        each["command"] for each in compose["services"].values() if each["image"] == "memesift"
+        each["command"] for each in COMPOSE["services"].values() if each["image"] == "memesift"
     ]
     commands += found(cluster, "args") + [each[1:] for each in found(cluster, "command")]
     declared = typer.main.get_command(main.app).commands
@@ -43,11 +47,47 @@ def test_the_commands_and_settings_in_them_are_ours():
     for name, *arguments in commands:
         declared[name].make_context(name, arguments)
     literals = dict(each.split("=") for each in found(cluster, "literals")[0])
-    for variables in (compose["x-settings"], literals):
+    for variables in (COMPOSE["x-settings"], literals):
         fixed = {
             k.removeprefix("MEMESIFT_").lower(): v for k, v in variables.items() if "$" not in v
         }
         assert Settings(**fixed).serve_port == 8080
+
+
+def test_one_service_builds_the_image_and_none_pulls_it():
+    ours = [each for each in COMPOSE["services"].values() if each["image"] == "memesift"]
+    assert sum("build" in each for each in ours) == 1
+    assert {each["pull_policy"] for each in ours} == {"never"}
+
+
+def test_ten_failed_probes_in_a_row_stop_the_model_server(tmp_path):
+    serve = COMPOSE["services"]["serve"]
+    _, script = serve["healthcheck"]["test"]
+    assert serve["restart"] == "unless-stopped" and script.count("kill") == 1
+    script = script.replace("$$", "$").replace("/dev/shm/", "").replace("kill 1", "touch stopped")
+    assert "kill" not in script
+    (tmp_path / "memesift").write_text('#!/bin/sh\nexit "$PROBE"\n')
+    (tmp_path / "memesift").chmod(0o700)
+
+    def probe(status):
+        variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PROBE": str(status)}
+        return subprocess.run(["sh", "-c", script], cwd=tmp_path, env=variables).returncode
+
+    statuses = [*[1] * 9, 0, *[1] * 9]
+    assert list(map(probe, statuses)) == statuses and not (tmp_path / "stopped").exists()
+    assert probe(1) == 1 and (tmp_path / "stopped").exists()
+
+
+def test_the_image_is_held_to_the_locked_pytorch():
+    dockerfile = (DEPLOY / "Dockerfile").read_text().replace("\\\n", "")
+    assert "--constraint /tmp/locked.txt" in dockerfile
+    export = re.search(r"RUN (uv export .*?) --output-file /tmp/locked.txt", dockerfile)[1]
+    command = [sys.executable, "-m", *shlex.split(export)]
+    constraints = subprocess.check_output(command, cwd=DEPLOY.parent, text=True)
+    lock = tomllib.loads((DEPLOY.parent / "uv.lock").read_text())
+    versions = {package["name"]: package["version"] for package in lock["package"]}
+    for name in ("torch", "torchvision"):
+        assert f"{name}=={versions[name]}" in constraints.split()
 
 
 def test_the_alerts_fire_when_they_should_and_only_then():
