@@ -5,9 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from memesift_core.frozen import Frozen
+from memesift_models.bundles.pins import DEFAULT_PINS, Pin
 
 TEMPLATE_WIDTH = 256
 RISKS = ("hate", "abuse", "harm")
+
+# A missing pin is not written out, as versions and cache keys are hashes of what is.
+_StatedPin = Annotated[Pin | None, Field(exclude_if=lambda pin: pin is None)]
 
 
 class Head(Frozen):
@@ -64,6 +68,8 @@ class PictureEncoder(Frozen):
 
     picture: str = ""
     """A name on the Hugging Face hub, a folder, `alexnet`, or nothing."""
+    picture_pin: _StatedPin = None
+    """The weights that `picture` must have. Without it, only a default encoder is checked."""
     picture_side: int = Field(32, gt=0)
     picture_layers: tuple[PositiveInt, ...] = ()
     """The transformer layers whose mean states are appended to the picture's vector."""
@@ -76,9 +82,17 @@ class PictureEncoder(Frozen):
     """
 
     @property
+    def picture_is_pretrained(self) -> bool:
+        return self.picture not in ("", "alexnet")
+
+    @property
     def fingerprint(self) -> str:
         """Identify the vector space. Picture vectors compare only when their fingerprints match."""
-        return f"{self.picture}@{self.picture_side}:pooled"
+        name, pin = f"{self.picture}@{self.picture_side}:pooled", self.picture_pin
+        default = DEFAULT_PINS.get(self.picture)
+        if pin is None or (default and pin.sha256 == default.sha256):
+            return name
+        return f"{name}:{pin.sha256[:12]}"
 
 
 class Encoders(PictureEncoder):
@@ -86,6 +100,8 @@ class Encoders(PictureEncoder):
 
     text: str
     """A name on the Hugging Face hub, or a folder. It supplies the tokenizer of any reader."""
+    text_pin: _StatedPin = None
+    """The weights that `text` must have. Without it, only a default encoder is checked."""
     text_window: int = Field(ge=16)
     text_reader: Literal["transformer", "lstm", "bilstm", "cnn", "cnn_lstm"] = "transformer"
     text_pooling: Literal["mean", "first"] = "mean"

@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from memesift_core.errors import UserError
 from memesift_models.bundles.manifest import PictureEncoder
-from memesift_models.network.pretrained import loading, model_type, pretrained
+from memesift_models.network.pretrained import loading, model_type, pretrained, verified_revision
 
 _CLIP_COLOURS = (0.4815, 0.4578, 0.4082), (0.2686, 0.2613, 0.2758)
 
@@ -85,7 +85,9 @@ class _PictureTransformer(PictureTower):
 
 class Siglip(_PictureTransformer):
     def __init__(self, spec: PictureEncoder) -> None:
-        super().__init__(spec, pretrained(transformers.SiglipVisionModel, spec.picture))
+        super().__init__(
+            spec, pretrained(transformers.SiglipVisionModel, spec.picture, spec.picture_pin)
+        )
         # Resample the position table once, where transformers would on every call.
         embeddings = self.encoder.embeddings
         count = (self.side // embeddings.patch_size) ** 2
@@ -109,7 +111,7 @@ class Siglip(_PictureTransformer):
 
 class _Clip(_PictureTransformer):
     def __init__(self, spec: PictureEncoder) -> None:
-        whole = pretrained(transformers.CLIPModel, spec.picture)
+        whole = pretrained(transformers.CLIPModel, spec.picture, spec.picture_pin)
         super().__init__(spec, whole.vision_model, whole.projection_dim)
         self.projection = whole.visual_projection
         self._set_colours(*_CLIP_COLOURS)
@@ -129,9 +131,10 @@ class _Clip(_PictureTransformer):
 
 class _Vit(_PictureTransformer):
     def __init__(self, spec: PictureEncoder) -> None:
-        super().__init__(
-            spec, pretrained(transformers.ViTModel, spec.picture, add_pooling_layer=False)
+        encoder = pretrained(
+            transformers.ViTModel, spec.picture, spec.picture_pin, add_pooling_layer=False
         )
+        super().__init__(spec, encoder)
         if spec.emotion_layers:
             top_layers = [*self.encoder.layers[-spec.emotion_layers :], self.encoder.layernorm]
             self.emotion = copy.deepcopy(nn.Sequential(*top_layers))
@@ -157,9 +160,11 @@ class _Convolutional(PictureTower):
     def __init__(self, spec: PictureEncoder) -> None:
         import timm
 
-        source = "hf-hub:" if spec.picture.startswith("timm/") else "local-dir:"
+        name = ("hf-hub:" if spec.picture.startswith("timm/") else "local-dir:") + spec.picture
+        if revision := verified_revision(spec.picture, spec.picture_pin):
+            name += f"@{revision}"
         with loading(spec.picture):
-            encoder: Any = timm.create_model(source + spec.picture, pretrained=True, num_classes=0)
+            encoder: Any = timm.create_model(name, pretrained=True, num_classes=0)
         super().__init__(spec, encoder.num_features)
         self.encoder = encoder
         self.map = nn.Identity()
@@ -210,7 +215,9 @@ def picture_tower(spec: PictureEncoder) -> PictureTower:
         "vit": _Vit,
         "timm": _Convolutional,
     }
-    name = spec.picture if spec.picture in ("", "alexnet") else model_type(spec.picture)
+    name = (
+        model_type(spec.picture, spec.picture_pin) if spec.picture_is_pretrained else spec.picture
+    )
     if (kind := kinds.get(name)) is None:
         raise UserError(f"{spec.picture} is a {name} model. Name a SigLIP, CLIP, ViT or timm one.")
     if (spec.picture_layers or spec.picture_grid) and not issubclass(kind, _PictureTransformer):

@@ -45,7 +45,7 @@ class TextTower(nn.Module):
 
 class _TextTransformer(TextTower):
     def __init__(self, spec: Encoders) -> None:
-        encoder = pretrained(transformers.AutoModel, spec.text)
+        encoder = pretrained(transformers.AutoModel, spec.text, spec.text_pin)
         super().__init__(spec, encoder.config.hidden_size)
         encoder.pooler = None
         self.encoder = encoder

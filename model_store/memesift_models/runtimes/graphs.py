@@ -12,9 +12,10 @@ from memesift_core.errors import UserError
 from memesift_core.hardware import Precision
 from memesift_models.bundles.bundle import Bundle
 from memesift_models.bundles.manifest import PictureEncoder
+from memesift_models.bundles.pins import pin_of
 
 # Raise it when a change to the network or the export outdates cached graphs.
-_REVISION = 2
+_REVISION = 3
 
 
 def picture_of(bundle: Bundle) -> tuple[PictureEncoder, Path | None]:
@@ -33,7 +34,8 @@ def picture_graph(
         with safe_open(weights, "numpy") as file:
             for name in sorted(n for n in file.keys() if n.startswith("picture.")):  # noqa: SIM118
                 key.update(file.get_tensor(name).tobytes())
-    source = spec.model_dump_json()
+    pin = pin_of(spec.picture, spec.picture_pin)  # a default pin gives one graph, stated or not
+    source = spec.model_copy(update={"picture_pin": pin}).model_dump_json()
     folder = _exported(kind, [source, str(weights or "")], source + key.hexdigest())
     return folder / "picture.onnx", int((folder / "width").read_text())
 

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from memesift_core.cache import cached
 from memesift_core.errors import UserError
 from memesift_models.bundles.manifest import Encoders
+from memesift_models.bundles.pins import revision_of
 
 _FILE = "tokenizer.json"
 _CLOSE_UP = 24
@@ -20,7 +21,7 @@ class Windows:
     """Tokenises texts for an encoder, and cuts the tokens into windows that fit it."""
 
     def __init__(self, encoders: Encoders) -> None:
-        self._tokenizer = Tokenizer.from_file(str(_tokenizer_file(encoders.text)))
+        self._tokenizer = Tokenizer.from_file(str(_tokenizer_file(encoders)))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._first, self._last = self._tokenizer.encode("").ids
@@ -66,7 +67,8 @@ def pad(windows: Sequence[list[int]], multiple: int = 1) -> tuple[np.ndarray, np
     return ids, mask.astype(np.int64)
 
 
-def _tokenizer_file(encoder: str) -> Path:
+def _tokenizer_file(encoders: Encoders) -> Path:
+    encoder, revision = encoders.text, revision_of(encoders.text, encoders.text_pin)
     if Path(encoder).is_dir():
         return Path(encoder) / _FILE
 
@@ -74,8 +76,8 @@ def _tokenizer_file(encoder: str) -> Path:
         from huggingface_hub import hf_hub_download
 
         try:
-            shutil.copy(hf_hub_download(encoder, _FILE), folder / _FILE)
+            shutil.copy(hf_hub_download(encoder, _FILE, revision=revision), folder / _FILE)
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot load {encoder}: {str(error).splitlines()[0]}") from None
 
-    return cached(f"tokenizers/{encoder}", download) / _FILE
+    return cached(f"tokenizers/{encoder}@{revision or 'main'}", download) / _FILE

@@ -10,12 +10,14 @@ from sklearn.decomposition import PCA
 
 from memesift_core.errors import UserError
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
-from memesift_models.network.pretrained import model_type, pretrained
+from memesift_models.bundles.pins import pin_of
+from memesift_models.network.pretrained import current_pin, model_type, pretrained
 from memesift_models.text.tokens import Windows
 from memesift_trainer.recipes.recipe import Recipe
 from memesift_trainer.training.trainable_model import TrainableModel
 
 _SPREAD = 0.4
+_PINS = {"picture_pin", "text_pin"}
 
 
 def apply_stand_ins(recipe: Recipe, data: Path) -> Recipe:
@@ -40,6 +42,23 @@ def apply_stand_ins(recipe: Recipe, data: Path) -> Recipe:
     return recipe.model_copy(update=changes | {"known_failures": (*recipe.known_failures, *notes)})
 
 
+def pin_encoders(recipe: Recipe) -> Recipe:
+    """Pin the pretrained encoders, so that the bundle records the weights that it learned on.
+
+    A starting bundle's pins come first, then the recipe's, the default ones, and today's weights.
+    """
+    encoders, start = recipe.encoders, starting_bundle(recipe)
+    inherited = start.manifest.encoders if start else encoders
+    pins = {}
+    if encoders.picture_is_pretrained:
+        stated = inherited.picture_pin or encoders.picture_pin
+        pins["picture_pin"] = pin_of(encoders.picture, stated) or current_pin(encoders.picture)
+    if encoders.text_reader == "transformer":
+        stated = inherited.text_pin or encoders.text_pin
+        pins["text_pin"] = pin_of(encoders.text, stated) or current_pin(encoders.text)
+    return recipe.model_copy(update={"encoders": encoders.model_copy(update=pins)})
+
+
 def starting_bundle(recipe: Recipe) -> Bundle | None:
     """Open the bundle that the recipe starts from, if it names one."""
     if not recipe.start_from:
@@ -47,7 +66,9 @@ def starting_bundle(recipe: Recipe) -> Bundle | None:
     bundle = Bundle.open(
         DEFAULT_BUNDLE if recipe.start_from == "default" else Path(recipe.start_from)
     )
-    if bundle.manifest.encoders != recipe.encoders:
+    if bundle.manifest.encoders.model_dump(exclude=_PINS) != recipe.encoders.model_dump(
+        exclude=_PINS
+    ):
         raise UserError(f"{bundle.folder} has other encoders than the recipe that starts from it.")
     return bundle
 
@@ -79,6 +100,8 @@ def _word_vectors(recipe: Recipe, data: Path, width: int) -> dict[str, np.ndarra
         return vectors
     table = pretrained(transformers.AutoModel, name).get_input_embeddings().weight.detach().numpy()
     table = PCA(width, random_state=0).fit_transform(table)
-    words = Windows(recipe.encoders.model_copy(update={"text": name})).vocabulary()
+    words = Windows(
+        recipe.encoders.model_copy(update={"text": name, "text_pin": None})
+    ).vocabulary()
     scaled = table * (_SPREAD / table.std())
     return {word: scaled[index] for word, index in words.items()}

@@ -22,7 +22,12 @@ from memesift_trainer.training.calibrate import calibrate, cross_calibrated
 from memesift_trainer.training.regression import encode_examples
 from memesift_trainer.training.stage import StageResult, run_stage
 from memesift_trainer.training.stage_dataset import StageDataset
-from memesift_trainer.training.start import apply_stand_ins, load_start, starting_bundle
+from memesift_trainer.training.start import (
+    apply_stand_ins,
+    load_start,
+    pin_encoders,
+    starting_bundle,
+)
 from memesift_trainer.training.template import fit_template
 from memesift_trainer.training.trainable_model import TrainableModel
 
@@ -61,7 +66,7 @@ def train(
     """
     heads = {head.name: head for head in recipe.heads}
     examples = {n: read_examples(stage.sources, heads, data) for n, stage in recipe.stages.items()}
-    recipe = apply_stand_ins(recipe, data)
+    recipe = pin_encoders(apply_stand_ins(recipe, data))
     start_bundle = starting_bundle(recipe)
     template = (
         "new"
