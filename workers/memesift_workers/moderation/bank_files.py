@@ -24,9 +24,17 @@ _HASH_COLUMNS = (
     "raw_indicator",
     "td_raw_indicator",
     "signal",
+    "signal_str",
 )
 _TYPE_COLUMNS = ("type", "signal_type", "indicator_type", "td_indicator_type")
 _NOTE_COLUMNS = ("note", "description", "td_description", "filename", "file", "image", "name")
+_OPINION_COLUMNS = ("status", "td_status", "category")
+_HARMLESS = ("NON_MALICIOUS", "NEGATIVE_CLASS")
+# `threatexchange dataset -P` prints the category after the collaboration's quoted name, if any.
+_PRINTED_OPINION = re.compile(
+    rf"""[0-9a-f]{{64}}(?:\s+(?:'[^']*'|"[^"]*"))?[\s,;|"]+({"|".join(_HARMLESS)})(?![^\s,;|"])""",
+    re.IGNORECASE,
+)
 _PDQ_TYPES = ("pdq", "hash_pdq", "pdqf", "")
 _OTHER_TYPES = re.compile(
     r"(?:hash_)?(?:\w*md5|\w*sha\w+|tmk\w*|vpdq|pdq_ocr|url|uri|raw_text)\b", re.I
@@ -34,11 +42,16 @@ _OTHER_TYPES = re.compile(
 
 
 class HashList:
-    """Raises `UserError`, naming the line of a bad entry."""
+    """The live PDQ hashes of a list, and counts of the entries that were passed over.
+
+    A deletion cancels the entries before it. A hash that one partner calls harmless and another
+    does not is disputed, and is kept. Raises `UserError`, naming the line of a bad entry.
+    """
 
     def __init__(self, text: str, name: str) -> None:
         self.notes: dict[bytes, str | None] = {}
         self.other_kinds = self.low_quality = 0
+        marked: set[bytes] = set()
         for where, fields in _entries(text, name):
             value, kind, note = (
                 next((str(fields[c]).strip() for c in columns if fields.get(c)), "")
@@ -48,12 +61,27 @@ class HashList:
                 self.other_kinds += 1
             elif not (found := _HASH.fullmatch(value)):
                 raise UserError(f"{name}, {where}: a PDQ hash is 64 hexadecimal digits.")
+            elif _is_deleted(fields):
+                marked.add(bits := bytes.fromhex(found[1]))
+                self.notes.pop(bits, None)
+            elif _is_harmless(fields):
+                marked.add(bytes.fromhex(found[1]))
             elif _is_poor(bits := bytes.fromhex(found[1]), str(fields.get("quality", ""))):
                 self.low_quality += 1
             else:
                 self.notes[bits] = note[:MAX_NOTE].replace("\0", "") or None
-        if not (self.notes or self.low_quality):
+        self.withdrawn = len(marked - self.notes.keys())
+        if not (self.notes or self.low_quality or self.withdrawn):
             raise UserError(f"{name} holds no PDQ hashes.")
+
+    @property
+    def passed_over(self) -> dict[str, int]:
+        """Count what was passed over, by its cause."""
+        return {
+            "not PDQ": self.other_kinds,
+            "of low quality": self.low_quality,
+            "deleted or marked harmless": self.withdrawn,
+        }
 
 
 def write_list(entries: Iterable[tuple[bytes, str | None]], form: Form) -> Iterator[str]:
@@ -69,6 +97,23 @@ def write_list(entries: Iterable[tuple[bytes, str | None]], form: Form) -> Itera
             [("td_indicator_type", "td_raw_indicator", "td_description"), *rows]
         )
         yield file.getvalue()
+
+
+def _is_deleted(fields: dict[str, Any]) -> bool:
+    return str(fields.get("should_delete")).lower() in ("true", "1")
+
+
+def _is_harmless(fields: dict[str, Any]) -> bool:
+    """Tell whether every opinion on a hash, its own or its descriptors', calls it harmless."""
+    descriptors = fields.get("descriptors")
+    if isinstance(descriptors, dict):
+        descriptors = descriptors.get("data")
+    harmless = [
+        any(str(each.get(column)).upper() in _HARMLESS for column in _OPINION_COLUMNS)
+        for each in (descriptors if isinstance(descriptors, list) and descriptors else [fields])
+        if isinstance(each, dict)
+    ]
+    return bool(harmless) and all(harmless)
 
 
 def _is_poor(bits: bytes, quality: str) -> bool:
@@ -110,6 +155,8 @@ def _line_entries(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
             has_quality = len(cells) > 1 and cells[1].isdecimal() and int(cells[1][:9]) <= 100
             fields = {"hash": cells[0], "note": " ".join(cells[1 + has_quality :])}
             fields["quality"] = cells[1] if has_quality else ""
+            if opinion := _PRINTED_OPINION.search(line):
+                fields["category"] = opinion[1]
         yield f"line {number}", fields | {"type": kind}
 
 
