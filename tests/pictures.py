@@ -34,6 +34,12 @@ def note(words, size=(480, 200), ink="black", ground="white", mode="RGB", at=(20
     return image
 
 
+def counting_gif(count):
+    """An animation whose every frame differs."""
+    first, *rest = (note(f"frame number {number}") for number in range(count))
+    return encode(first, "GIF", save_all=True, append_images=rest)
+
+
 def scenery(seed, top="", bottom=""):
     """A template of its own for each seed."""
     chance = random.Random(seed)

@@ -11,8 +11,7 @@ from memesift.connect import opened, this_home
 from memesift.options import write
 from memesift_core.errors import Rejected, UserError
 from memesift_core.toml_file import read_text
-from memesift_models.media.decode import Picture
-from memesift_models.media.pdq import usable_hash
+from memesift_models.media.hashes import bank_hashes
 from memesift_workers.moderation.bank_files import HashList, write_list
 from memesift_workers.moderation.evaluator import Rulebook
 from memesift_workers.moderation.reevaluate import drain_pending
@@ -52,7 +51,7 @@ def import_list(
 ) -> None:
     """Add a list of PDQ hashes to a bank, which is made if need be."""
     listed = HashList(read_text(file), str(file))
-    for count, cause in ((listed.other_kinds, "not PDQ"), (listed.low_quality, "of low quality")):
+    for cause, count in listed.passed_over.items():
         if count:
             print(f"Passed over as {cause}: {count:,}.", file=sys.stderr)
     _add(name, listed.notes, action, sealed)
@@ -129,7 +128,7 @@ def remove(
 
 def _hashes(source: str) -> list[bytes]:
     try:
-        return [bits for frame in Picture(picture_bytes(source)) if (bits := usable_hash(frame))]
+        return bank_hashes(picture_bytes(source))
     except Rejected as error:
         raise UserError(f"{source}: {error}") from None
 

@@ -8,28 +8,33 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pi_heif
-from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from memesift_core.errors import Rejected
+from memesift_models.media.budget import Budget, TooHeavy
+from memesift_models.media.heic import heic_frames, is_heic
+from memesift_models.media.jpeg_xl import is_jpeg_xl, jpeg_xl_frames
+from memesift_models.media.pdq import subsample
 from memesift_models.media.video import clip_frames, is_clip
 
 MAX_PIXELS = 120_000_000
 MAX_FRAMES = 1_000
 MAX_ANIMATION_PIXELS = 1_000_000_000
 MAX_DISTINCT_FRAMES = 200
-MAX_CLIP_PIXELS = 4_096 * 4_096
 SHORT_SIDE = 1_600
 WORKING_PIXELS = 32_000_000
 
 # Pillow knows many more, some of which run outside programs. JPEG covers MPO.
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF", "BMP", "TIFF")
-_FORMAT_NAMES = "JPEG, PNG, WebP, GIF, AVIF, HEIC, BMP, TIFF, MP4 or WebM"
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "BMP", "TIFF")
+_FORMAT_NAMES = "JPEG, PNG, WebP, GIF, AVIF, HEIC, JPEG XL, BMP, TIFF, MP4, MOV or WebM"
+_OTHER_SUFFIXES = (
+    *(".heic", ".heics", ".heif", ".heifs", ".hif", ".jxl"),
+    *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".webm", ".mkv", ".gifv"),
+)
 _BACKGROUNDS = (255, 0, 128)
 # A browser shows a JPEG whose end is missing. With more than this gone, words may be too.
 _SPARE_SHARE = 0.02
 
-pi_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -37,55 +42,82 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 class Picture:
     """A picture file, whose bytes decide its format. Iterating yields the frames that differ.
 
-    Opening and iterating raise `Rejected` for a file that cannot be decoded. After iterating,
-    `partial` says whether some of the picture was left unseen.
+    Iterating raises `Rejected` for a file that cannot be decoded. It stops when the budget's time
+    is up, though never before the first frame, and raises `TooHeavy` when its passes are.
     """
 
-    def __init__(self, data: bytes) -> None:
-        self.partial = False
+    def __init__(self, data: bytes, budget: Budget | None = None) -> None:
+        self.stored: Image.Image | None = None
+        """After iterating, the first frame as the file stores it, if it is shown otherwise.
+
+        It is subsampled for hashing.
+        """
         self._data = data
-        try:
-            self._image: ImageFile.ImageFile | None = _open(data)
-        except Rejected as rejection:
-            if not (rejection.code == "not_a_picture" and is_clip(data)):
-                raise
-            self._image = None
+        self._budget = budget or Budget()
 
     def __iter__(self) -> Iterator[Image.Image]:
         try:
             yield from self._distinct_frames()
-        except Rejected:
+        except (Rejected, TooHeavy):
             raise
-        except Exception as error:  # Pillow's decoders raise nearly every kind
+        except Exception as error:  # the decoders raise nearly every kind
             raise Rejected("corrupt_picture", f"The picture is damaged: {error}.") from error
 
-    def _distinct_frames(self) -> Iterator[Image.Image]:
-        image = self._image
-        if image is None:
-            yield from self._that_differ(clip_frames(self._data, _check_clip))
-        elif image.format in ("JPEG", "MPO"):  # an MPO's later frames are depth and gain maps
-            yield _viewable(self._load_jpeg(image))
-        elif getattr(image, "is_animated", False):
-            yield from self._that_differ(ImageSequence.Iterator(image))
-        else:
-            yield _viewable(image)
+    def _distinct_frames(self) -> Iterable[Image.Image]:
+        data, budget = self._data, self._budget
+        if is_heic(data):
+            return self._that_differ(heic_frames(data, self._admit, budget))
+        if is_jpeg_xl(data):
+            return self._that_differ(jpeg_xl_frames(data, self._admit, budget))
+        try:
+            image = _open(data)
+        except UnidentifiedImageError:
+            if is_clip(data):
+                return self._that_differ(clip_frames(data, self._admit, budget))
+            message = f"The bytes are not a {_FORMAT_NAMES} picture."
+            raise Rejected("not_a_picture", message) from None
+        is_jpeg = image.format in ("JPEG", "MPO")  # an MPO's later frames are depth and gain maps
+        if getattr(image, "is_animated", False) and not is_jpeg:
+            return self._that_differ(self._animation_frames(image))
+        self._admit(*image.size)
+        budget.charge_frame(math.prod(_working_size(image)))
+        return [self._first_frame(self._load_jpeg(image) if is_jpeg else image)]
+
+    def _admit(self, width: int, height: int) -> None:
+        """Check a frame's size, and charge for it, before it is decoded."""
+        if width * height > MAX_PIXELS:
+            raise _too_many_pixels()
+        self._budget.charge_decoding(width * height)
+
+    def _animation_frames(self, image: Image.Image) -> Iterator[Image.Image]:
+        for frame in ImageSequence.Iterator(image):
+            self._admit(*frame.size)
+            yield frame.copy()
+
+    def _first_frame(self, raw: Image.Image) -> Image.Image:
+        raw.load()
+        if raw.mode not in ("RGB", "L") or raw.has_transparency_data or _is_turned(raw):
+            self.stored = subsample(raw)
+        return _viewable(raw)
 
     def _that_differ(self, frames: Iterable[Image.Image]) -> Iterator[Image.Image]:
         seen: list[np.ndarray] = []
         pixels = 0
         for count, raw in enumerate(frames, start=1):
-            pixels += _checked_pixels(raw)
-            if count > MAX_FRAMES or pixels > MAX_ANIMATION_PIXELS:
-                self.partial = True
+            pixels += raw.width * raw.height
+            past_limits = count > MAX_FRAMES or pixels > MAX_ANIMATION_PIXELS
+            if past_limits or (seen and self._budget.cuts_short()):
+                self._budget.partial = True
                 return
-            frame = _viewable(raw.copy())
+            frame = _viewable(raw) if seen else self._first_frame(raw)
             thumbnail = np.asarray(frame.resize((128, 128), Image.Resampling.BOX), np.int16)
             if any(np.abs(thumbnail - earlier).max() < 16 for earlier in seen):
                 continue
             if len(seen) == MAX_DISTINCT_FRAMES:
-                self.partial = True
+                self._budget.partial = True
                 return
             seen.append(thumbnail)
+            self._budget.charge_frame(frame.width * frame.height)
             yield frame
         if not seen:
             raise ValueError("it has no frames")
@@ -98,7 +130,7 @@ class Picture:
         # The decoder paints what is missing in plain grey.
         grey_rows = (np.asarray(image.convert("L"))[:, -8:] == 128).all(axis=1)
         missing = len(grey_rows) - len(np.trim_zeros(~grey_rows, "b"))
-        self.partial = missing > max(32, _SPARE_SHARE * image.height)
+        self._budget.partial |= missing > max(32, _SPARE_SHARE * image.height)
         return image
 
 
@@ -108,15 +140,13 @@ def looks_like_picture(file: Path) -> bool:
     The name comes first so that a damaged picture is not passed over.
     """
     suffix = file.suffix.lower()
-    if Image.registered_extensions().get(suffix) in _FORMATS or suffix in (
-        ".mp4",
-        ".webm",
-        ".mov",
-        ".gifv",
-    ):
+    if Image.registered_extensions().get(suffix) in _FORMATS or suffix in _OTHER_SUFFIXES:
         return True
     try:
-        Image.open(file, formats=_FORMATS).close()
+        with file.open("rb") as opened:
+            start = opened.read(256)
+            if not (is_heic(start) or is_jpeg_xl(start)):
+                Image.open(opened, formats=_FORMATS)
     except UnidentifiedImageError:
         return False
     except Exception:
@@ -136,26 +166,15 @@ def resize_square(frame: Image.Image, side: int) -> np.ndarray:
 
 def _open(data: bytes) -> ImageFile.ImageFile:
     try:
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
-    except UnidentifiedImageError:
-        raise Rejected("not_a_picture", f"The bytes are not a {_FORMAT_NAMES} picture.") from None
+        return Image.open(io.BytesIO(data), formats=_FORMATS)
     except Image.DecompressionBombError:
         raise _too_many_pixels() from None
-    except Exception as error:
-        raise Rejected("corrupt_picture", f"The picture is damaged: {error}.") from error
-    _checked_pixels(image)
-    return image
 
 
-def _checked_pixels(image: Image.Image) -> int:
-    if image.width * image.height > MAX_PIXELS:
-        raise _too_many_pixels()
-    return image.width * image.height
-
-
-def _check_clip(width: int, height: int) -> None:
-    if width * height > MAX_CLIP_PIXELS:
-        raise Rejected("too_large", f"The clip's frames have more than {MAX_CLIP_PIXELS:,} pixels.")
+def _is_turned(image: Image.Image) -> bool:
+    with suppress(Exception):  # unreadable EXIF leaves the pixels as they are
+        return image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    return False
 
 
 def _too_many_pixels() -> Rejected:
@@ -177,9 +196,9 @@ def _load_reduced(image: ImageFile.ImageFile) -> ImageFile.ImageFile:
 
 
 def _viewable(image: Image.Image) -> Image.Image:
-    image.load()
-    with suppress(Exception):  # unreadable EXIF leaves the pixels as they are
-        ImageOps.exif_transpose(image, in_place=True)
+    if _is_turned(image):
+        with suppress(Exception):  # it may fail to rewrite the EXIF, after turning the pixels
+            ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):
         image = _eight_bit(image)
     mode = "RGBA" if image.has_transparency_data else "RGB"

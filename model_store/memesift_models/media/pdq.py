@@ -22,24 +22,54 @@ class Pdq(NamedTuple):
     quality: int
     """The hash's quality, from 0 to 100. Flat pictures score low, and their hashes are noise."""
 
+    @property
+    def is_usable(self) -> bool:
+        return self.quality >= LEAST_QUALITY
+
 
 def pdq(frame: Image.Image) -> Pdq:
-    if max(frame.size) > _LARGEST:  # Meta's own code takes every nth pixel too
-        across, down = (side / _LARGEST for side in frame.size)
-        corners = (across, 0, (1 - across) / 2, 0, down, (1 - down) / 2)
-        frame = frame.transform((_LARGEST, _LARGEST), Image.Transform.AFFINE, corners)
-    luma = np.asarray(frame.convert("F"))
-    grid = _blur_and_sample(frame.height) @ luma @ _blur_and_sample(frame.width).T
-    steps = sum(np.abs(np.diff(grid, axis=axis) * 100 / 255).astype(int).sum() for axis in (0, 1))
-    coefficients = (_COSINES @ grid @ _COSINES.T).ravel()
-    above = coefficients > np.sort(coefficients)[len(coefficients) // 2 - 1]
-    return Pdq(np.packbits(above[::-1]).tobytes(), min(100, int(steps) // 90))
+    return _hash(_grid(frame))
+
+
+def subsample(frame: Image.Image) -> Image.Image:
+    """Copy a frame at the size that is hashed. Meta's own code takes every nth pixel too."""
+    if max(frame.size) <= _LARGEST:
+        return frame.copy()
+    across, down = (side / _LARGEST for side in frame.size)
+    corners = (across, 0, (1 - across) / 2, 0, down, (1 - down) / 2)
+    return frame.transform((_LARGEST, _LARGEST), Image.Transform.AFFINE, corners)
+
+
+def dihedral_hashes(frame: Image.Image) -> list[bytes]:
+    """Return the usable hashes of a frame's eight turns and reflections, its own first.
+
+    Meta's code derives them from one grid. That is only near to hashing the turned picture, as the
+    grid is not centred, so each reflection is sampled anew here.
+    """
+    flips = (Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.FLIP_TOP_BOTTOM)
+    grids = [_grid(frame)]
+    grids += [_grid(frame.transpose(how)) for how in (*flips, Image.Transpose.ROTATE_180)]
+    hashes = map(_hash, [*grids, *(grid.T for grid in grids)])
+    return [hashed.bits for hashed in hashes if hashed.is_usable]
 
 
 def usable_hash(frame: Image.Image) -> bytes | None:
     """Return a frame's PDQ hash, or None if its quality is too low to match on."""
     hashed = pdq(frame)
-    return hashed.bits if hashed.quality >= LEAST_QUALITY else None
+    return hashed.bits if hashed.is_usable else None
+
+
+def _grid(frame: Image.Image) -> np.ndarray:
+    luma = np.asarray(subsample(frame).convert("F"))
+    height, width = luma.shape
+    return _blur_and_sample(height) @ luma @ _blur_and_sample(width).T
+
+
+def _hash(grid: np.ndarray) -> Pdq:
+    steps = sum(np.abs(np.diff(grid, axis=axis) * 100 / 255).astype(int).sum() for axis in (0, 1))
+    coefficients = (_COSINES @ grid @ _COSINES.T).ravel()
+    above = coefficients > np.sort(coefficients)[len(coefficients) // 2 - 1]
+    return Pdq(np.packbits(above[::-1]).tobytes(), min(100, int(steps) // 90))
 
 
 @lru_cache(128)

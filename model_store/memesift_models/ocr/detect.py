@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
+from memesift_models.media.budget import Budget
 from memesift_models.ocr.networks import STEP, TILE, OcrNetworks
 
 _OVERLAP = 128
@@ -26,13 +27,26 @@ class Detector:
             thresh=0.3, box_thresh=0.4, max_candidates=20_000, unclip_ratio=1.8, use_dilation=True
         )
 
-    def __call__(self, pixels: np.ndarray, scale: float, with_traces: bool = False) -> Detection:
-        """Find the lines of text in a picture, which the detector sees resized by `scale`."""
+    def __call__(
+        self,
+        pixels: np.ndarray,
+        scale: float,
+        budget: Budget | None = None,
+        with_traces: bool = False,
+    ) -> Detection:
+        """Find the lines of text in a picture, which the detector sees resized by `scale`.
+
+        It works from the top, and stops when two thirds of the time are left for reading them.
+        """
+        budget = budget or Budget()
+        reserve = max(0, budget.seconds_left * 2 / 3)
         height, width = (max(1, round(side * scale / STEP)) * STEP for side in pixels.shape[:2])
         scaled = resize(pixels, width, height)
         # Tiles bound the memory. Their maps are joined before boxes are drawn, so no line is cut.
-        text_map = np.empty((height, width), np.float32)
+        text_map = np.zeros((height, width), np.float32)
         for rows, skip_y in _tiles(height):
+            if rows.start and budget.cuts_short(reserve):
+                break
             across = _tiles(width)
             maps = self._networks.detect([scaled[rows, columns] for columns, _ in across])
             for (columns, skip_x), tile_map in zip(across, maps, strict=True):

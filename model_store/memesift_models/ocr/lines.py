@@ -1,7 +1,7 @@
 """Describe a line of text in a picture, and judge how far to trust its reading."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -70,9 +70,19 @@ class TextLine:
         strange = any(char.isalpha() and not char.isascii() for char in self.text)
         return self.proportion >= 4.5 and (strange or len(self.text) < 0.9 * self.proportion)
 
+    def mirrored(self, width: int) -> "TextLine":
+        """Move the line to where it lies in the mirror image of a picture of this width."""
+        return replace(self, box=mirror_boxes(self.box, width))
+
     @cached_property
     def _sides(self) -> list[float]:
         return np.linalg.norm(self.box[[1, 3]] - self.box[0], axis=1).tolist()
+
+
+def mirror_boxes(boxes: np.ndarray, width: int) -> np.ndarray:
+    """Reflect quadrilaterals in a picture of this width, keeping their corners clockwise."""
+    corners = boxes[..., [1, 0, 3, 2], :]
+    return np.ascontiguousarray(corners * (-1, 1) + (width - 1, 0), np.float32)
 
 
 def much_is_illegible(lines: Sequence[TextLine], short_side: int) -> bool:

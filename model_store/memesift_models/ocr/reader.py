@@ -1,9 +1,12 @@
 """Define the interface of a text reader, and what it returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from PIL import Image
+
+from memesift_models.media.budget import Budget
 
 
 class Place(NamedTuple):
@@ -33,15 +36,16 @@ class Reading:
 
 
 class Reader(Protocol):
-    def read(self, frame: Image.Image) -> Reading:
-        """Read an RGB frame.
+    def read_frames(self, frames: Iterable[Image.Image], budget: Budget) -> list[Reading]:
+        """Read a picture's RGB frames, in order. If it leaves any out, it marks `budget` partial.
 
-        Blocks. Raises `Rejected` when the frame is at fault and `Outage` when a service is.
+        Blocks. Raises `Rejected` when a frame is at fault, `Outage` when a service is, and
+        `TooHeavy` when the budget's passes run out.
         """
 
 
 class NoReader:
     """A reader that reads nothing, for preprocessing a picture whose words are known already."""
 
-    def read(self, frame: Image.Image) -> Reading:
-        return Reading()
+    def read_frames(self, frames: Iterable[Image.Image], budget: Budget) -> list[Reading]:
+        return [Reading() for _ in frames]
