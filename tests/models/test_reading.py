@@ -1,6 +1,7 @@
 """Ordinary files, through the decoder and the real reader."""
 
 import io
+import struct
 from pathlib import Path
 
 import av
@@ -9,7 +10,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from memesift_core.errors import Rejected
-from memesift_models.media import decode
+from memesift_models.media import decode, heic
+from memesift_models.media.heif import Heif, Item
 from memesift_models.ocr.networks import CpuNetworks
 from memesift_models.ocr.order import reading_order
 from memesift_models.ocr.preprocess import preprocess
@@ -118,6 +120,18 @@ def test_a_heic_is_upright_and_in_its_colours(name):
     drawn = note(WORDS, (481, 201), ground=(250, 200, 40))
     assert frame.size == drawn.size
     assert np.abs(np.asarray(frame, int) - np.asarray(drawn, int)).mean() < 4
+
+
+def test_a_heic_overlay_lays_its_pictures_on_its_ground(monkeypatch):
+    file = Heif(data := (HEICS / "transparent.heic").read_bytes())
+    black_ground, size, offset = (0, 0, 0, 0xFFFF), (500, 220), (20, -10)
+    layout = memoryview(struct.pack(">2x4H2H2h", *black_ground, *size, *offset))
+    file.primary = Item(b"iovl", extents=[layout], references={b"dimg": [file.primary]})
+    file.items.append(file.primary)
+    monkeypatch.setattr(heic, "Heif", lambda _: file)
+    [frame] = decode.Picture(data)
+    drawn = note(WORDS, size, "white", "black", at=(40, 60))
+    assert np.abs(np.asarray(frame, int) - np.asarray(drawn, int)).mean() < 1
 
 
 def test_a_damaged_heic_is_decoded_or_rejected():

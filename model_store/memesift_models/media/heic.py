@@ -4,7 +4,7 @@ PyAV gives neither a tile grid's layout nor its rotation, so `heif` reads those.
 wheels of libheif would do both, but each links the GPL's x265.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from PIL import Image, ImageOps
 
@@ -12,7 +12,7 @@ from memesift_models.media.budget import Budget
 from memesift_models.media.heif import Fields, Heif, Item
 
 _BRANDS = {b"heic", b"heix", b"heim", b"heis"}
-_PICTURES = (b"hvc1", b"grid", b"iden")
+_PICTURES = (b"hvc1", b"grid", b"iden", b"iovl")
 _ALPHA = (b"urn:mpeg:hevc:2015:auxid:1", b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha")
 _LIMITED_RANGE, _FULL_RANGE = 1, 2
 
@@ -45,17 +45,39 @@ def heic_frames(
         if bytes(dict(item.properties).get(b"auxC", b"")[4:]).partition(b"\0")[0] in _ALPHA
         for owner in item.references.get(b"auxl", ())
     }
-    for item in (file.primary, *others):
-        picture = _decode(item, admit)
+
+    def decode(item: Item) -> Image.Image:
+        if item.kind == b"iden":  # another item, with further transforms
+            [picture] = map(decode, item.references[b"dimg"])
+        elif item.kind == b"iovl":
+            picture = _overlay(item, map(decode, item.references[b"dimg"]), admit)
+        else:
+            picture = _tiled(item, admit)
+        picture = _transformed(picture, item)
         if item in alphas:
-            picture.putalpha(_decode(alphas[item], admit).convert("L").resize(picture.size))
-        yield picture
+            picture.putalpha(decode(alphas[item]).convert("L").resize(picture.size))
+        return picture
+
+    yield from map(decode, (file.primary, *others))
 
 
-def _decode(item: Item, admit: Callable[[int, int], object]) -> Image.Image:
-    if item.kind == b"iden":  # another item, with further transforms
-        [source] = item.references[b"dimg"]
-        return _transformed(_decode(source, admit), item)
+def _overlay(
+    item: Item, layers: Iterable[Image.Image], admit: Callable[[int, int], object]
+) -> Image.Image:
+    layout = Fields(item.data)
+    field_size = 4 if layout.number(2) & 1 else 2
+    ground = tuple(layout.number(2) >> 8 for _ in "RGBA")
+    size = layout.number(field_size), layout.number(field_size)
+    admit(*size)
+    picture = Image.new("RGBA", size, ground)
+    for layer in layers:
+        left, top = (layout.number(field_size, signed=True) for _ in range(2))
+        picture.alpha_composite(layer.convert("RGBA"), (left, top))
+    return picture
+
+
+def _tiled(item: Item, admit: Callable[[int, int], object]) -> Image.Image:
+    """Decode a grid of tiles. A coded picture counts as a grid of one."""
     tiles, rows, columns, size = [item], 1, 1, _size(item)
     if item.kind == b"grid":
         grid, tiles = Fields(item.data), item.references[b"dimg"]
@@ -70,7 +92,7 @@ def _decode(item: Item, admit: Callable[[int, int], object]) -> Image.Image:
     for index, tile in enumerate(tiles):
         row, column = divmod(index, columns)
         picture.paste(_decode_tile(tile, item, width, height), (column * width, row * height))
-    return _transformed(picture, item)
+    return picture
 
 
 def _size(item: Item) -> tuple[int, int]:
