@@ -41,7 +41,7 @@ def original_of(number: int) -> int:
 class Replay:
     """Stands in for both `Readers` and an `Analyzer`."""
 
-    name = "replay"
+    name, count = "replay", 1
 
     def __init__(self, data: Path, seconds: float = 0) -> None:
         self._real, self._seconds = recorded(data), seconds
@@ -103,4 +103,4 @@ class Replay:
 
 if __name__ == "__main__":
     replay = Replay(Path(sys.argv[1]), float(sys.argv[2]))
-    run_worker(load_settings(), replay, replay)
+    run_worker(load_settings(), replay, replay, replay)

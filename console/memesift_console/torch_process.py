@@ -13,7 +13,7 @@ from pebble import ProcessPool
 
 from memesift_core.errors import Outage
 from memesift_models.bundles.bundle import ServingConfig
-from memesift_workers.ingest.readers import follow_parent
+from memesift_workers.ingest.spawn import follow_parent
 
 Result = TypeVar("Result")
 

@@ -19,6 +19,16 @@ groups:
             If outage retries are rising, a server is away: run `memesift doctor`. Otherwise see which
             step is slow. Add workers for `ocr`, and TorchServe replicas for `models`.
 
+      - alert: MemesiftParkedMessagesWait
+        expr: max by (kind) (memesift_parked_age_seconds) > 900
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: A parked message has waited over 15 minutes for its verdict.
+          action: >-
+            For `heavy`, long animations or screenshots arrive faster than they can be read, and fill
+            Postgres meanwhile: add workers. For `address`, check the picture host.
+
       - alert: MemesiftVerdictsAreStuck
         expr: max(memesift_outbox_age_seconds) > 120
         for: 5m

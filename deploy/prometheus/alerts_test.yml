@@ -5,6 +5,7 @@ tests:
     input_series:
       - { series: memesift_worker_ready, values: 1x120 0x60 }
       - { series: memesift_oldest_unjudged_seconds, values: 20x120 400x60 }
+      - { series: 'memesift_parked_age_seconds{kind="heavy"}', values: 300x120 1000+60x60 }
       - { series: memesift_outbox_age_seconds, values: 1x120 200x60 }
       - { series: memesift_messages_total, values: 0+100x180 }
       - { series: 'memesift_rejections_total{code="fetch_failed"}', values: 0+2x120 240+20x60 }
@@ -22,6 +23,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="MemesiftHasNoWorker"}', value: 1 }
           - { labels: '{alertname="MemesiftIsBehind"}', value: 1 }
+          - { labels: '{alertname="MemesiftParkedMessagesWait"}', value: 1 }
           - { labels: '{alertname="MemesiftVerdictsAreStuck"}', value: 1 }
           - { labels: '{alertname="MemesiftRejectsMany"}', value: 1 }
           - { labels: '{alertname="MemesiftFlagsJumped"}', value: 1 }

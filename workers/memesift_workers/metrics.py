@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 STEPS = ("fetch", "lookup", "decode", "ocr", "models", "group", "locked", "policy", "store")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
-MESSAGES = Counter("memesift_messages", "Messages taken from the incoming topic and settled.")
+MESSAGES = Counter("memesift_messages", "Messages settled, from the topic or the API.")
 VERDICTS = Counter("memesift_verdicts", "New revisions stored.", ["status", "action"])
 REJECTIONS = Counter("memesift_rejections", "Messages that became dead letters.", ["code"])
 PICTURES = Counter(
@@ -19,6 +19,9 @@ PICTURES = Counter(
 )
 PUBLISHED = Counter("memesift_published", "Records that the relay has published.", ["topic"])
 OUTAGES = Counter("memesift_outage_retries", "Batches tried again because a server was away.")
+REFUSALS = Counter(
+    "memesift_console_refusals", "Requests answered with 429 because their lane was full.", ["lane"]
+)
 STEP_SECONDS = Histogram(
     "memesift_step_seconds",
     "Time in a step: for each picture in `decode`, `ocr` and `policy`, else for each call. "
@@ -43,7 +46,10 @@ RETRAINED = Gauge(
     "When the last retrain began, by its outcome.",
     ["outcome"],
 )
-PARKED = Gauge("memesift_parked", "Messages whose slow `image_url` is being fetched apart.")
+PARKED = Gauge(
+    "memesift_parked", "Messages set aside, for a slow `address` or a `heavy` picture.", ["kind"]
+)
+PARKED_AGE = Gauge("memesift_parked_age_seconds", "Age of the oldest of those, or 0.", ["kind"])
 LAG = Gauge("memesift_consumer_lag", "Messages that the consumer group has not yet committed.")
 OLDEST_UNJUDGED = Gauge(
     "memesift_oldest_unjudged_seconds",
@@ -59,16 +65,6 @@ for _step in STEPS:
     STEP_SECONDS.labels(_step)
 for _action in ("allow", "review", "remove"):
     VERDICTS.labels("ok", _action)
-
-
-def steps_done() -> float:
-    """Count the pictures read and the calls to the models, failed ones too."""
-    samples = (sample for family in STEP_SECONDS.collect() for sample in family.samples)
-    return sum(
-        s.value
-        for s in samples
-        if s.name.endswith("_count") and s.labels["step"] in ("ocr", "models")
-    )
 
 
 def count_revisions(posts: Iterable["Post"]) -> None:

@@ -9,7 +9,7 @@ from memesift.commands.sources import picture_bytes
 from memesift.connect import this_home
 from memesift.options import write
 from memesift_core.errors import Rejected, UserError
-from memesift_workers.ingest.readers import Readers
+from memesift_workers.ingest.readers import Readers, read_one
 
 
 def explain_file(file: Path, label: str, bundle: str, out: Path | None) -> None:
@@ -21,7 +21,7 @@ def explain_file(file: Path, label: str, bundle: str, out: Path | None) -> None:
             explain,  # slow to import, so the reader loads meanwhile
         )
 
-        [decoded] = (each[""] for each in readers.preprocess({"": data}, 1) if each)
+        decoded = read_one(readers, data, 1)
     if isinstance(decoded, Rejected):
         raise UserError(f"{file}: {decoded}")
     label = label or config.bundle.manifest.heads[0].name

@@ -6,7 +6,7 @@ from memesift_core.settings import load_settings
 from memesift_local import status
 from memesift_local.home import is_free
 from memesift_models.serving.client import TorchServeAnalyzer
-from memesift_workers.ingest.readers import Readers
+from memesift_workers.ingest.readers import HEAVY, LIGHT, Readers
 from memesift_workers.service.worker import run_worker
 
 
@@ -16,5 +16,5 @@ def work() -> None:
     if not given.metrics_port and not is_free(settings.metrics_port):
         # Another worker has the home's port. This one takes any, and logs which.
         settings = settings.model_copy(update={"metrics_port": 0})
-    with closing(Readers(settings)) as readers:
-        run_worker(settings, readers, TorchServeAnalyzer(settings.torchserve_url))
+    with closing(Readers(settings, LIGHT)) as light, closing(Readers(settings, HEAVY)) as heavy:
+        run_worker(settings, light, heavy, TorchServeAnalyzer(settings.torchserve_url))

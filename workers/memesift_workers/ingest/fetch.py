@@ -53,7 +53,7 @@ def fetch(
     origin: Origin,
     listed_hosts: Collection[str],
     slow_hosts: SlowHosts | None,
-) -> tuple[list[Fetched], list[Event]]:
+) -> tuple[list[Fetched], list[Fetched]]:
     """Return the events with their pictures, and with `slow_hosts`, those that are too slow.
 
     The picture of a post that was erased is not even looked at.
@@ -70,7 +70,7 @@ def fetch(
             bodies.get(url, TooSlow()) if url else None if out else event.error or event.picture
         )
         if slow_hosts and isinstance(content, TooSlow):
-            slow.append(event)
+            slow.append(Fetched(event))
         elif isinstance(content, Rejected):
             fetched.append(Fetched(event, error=content))
         else:

@@ -1,6 +1,6 @@
 """Call the analyzer, and distinguish an input that breaks it from a server that is down."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class Judges:
 
     analyzer: Analyzer
     manifest: Manifest
+    on_progress: Callable[[], None] = lambda: None
+    """Called after each call to the analyzer, even one that fails."""
 
     def score(self, subjects: Mapping[str, Subject]) -> dict[str, Scored | Rejected]:
         """Score inputs as one batch. If that fails, score each alone and reject those that fail.
@@ -72,8 +74,10 @@ class Judges:
             with metrics.STEP_SECONDS.labels("models").time():
                 result = self.analyzer.analyze(subjects)
         except Outage:
+            self.on_progress()
             self._wait_until_healthy()
             return None
+        self.on_progress()
         if result.model_version != self.manifest.version:
             raise Outage("The served bundle changed in the middle of a batch.")
         return result if all(np.isfinite(part).all() for part in result.arrays()) else None

@@ -1,79 +1,112 @@
 """Decode pictures and run OCR in child processes, which can be killed if they hang."""
 
-import multiprocessing
-import os
-import signal
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from functools import cache
+from dataclasses import dataclass
 from importlib.metadata import version
 
 from pebble import ProcessExpired, ProcessPool
 
-from memesift_core.errors import Outage, Rejected, UserError
+from memesift_core.errors import Outage, Rejected
 from memesift_core.settings import Settings
-from memesift_models.ocr.preprocess import DecodedPicture, preprocess
-from memesift_models.ocr.reader import NoReader, Reader
+from memesift_models.media.budget import TooHeavy
+from memesift_models.ocr.preprocess import DecodedPicture
+from memesift_workers.ingest import reader_process
+from memesift_workers.ingest.reader_process import OUT_OF_CPU_TIME, Engine, Limits
+from memesift_workers.ingest.spawn import SecretlessContext
 
-SECONDS = 60
 # Increase this when a change to decoding or OCR makes the stored captions out of date.
-_REVISION = 2
+_REVISION = 3
+# Google's client needs these to find its credentials, and to reach its servers.
+_GOOGLE_VARIABLES = (
+    *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*PROJECT", "GOOGLE_API_USE_*"),
+    *("GOOGLE_EXTERNAL_ACCOUNT_*", "CLOUDSDK_CONFIG", "GCE_METADATA_*", "NO_GCE_CHECK"),
+    *("*_PROXY", "*_proxy", "*_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+)
+
+Outcome = DecodedPicture | Rejected | TooHeavy
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Says which pictures a pool of readers takes, and how much of the machine it gets."""
+
+    limits: Limits | None = None
+    """A picture that is past these limits comes back unread, as `TooHeavy`."""
+    share: float = 1
+    """The number of processes, as a share of `MEMESIFT_THREADS`."""
+    niceness: int = 0
+    seconds: float = 45
+    """After this time, a picture comes back partly read."""
+    timeout: float = 60
+    """After this time, the picture's process is killed."""
+    loads_early: bool = True
+    """Whether the processes start before the first picture comes."""
+
+
+EVERY_PICTURE = Lane()
+LIGHT = Lane(Limits(passes=6, cpu_seconds=2))
+# On a busy core this niceness gets a tenth of the time, so the last step needs longer to finish.
+HEAVY = Lane(share=0.5, niceness=10, timeout=240, loads_early=False)
 
 
 class Readers:
-    """A pool of decoding and OCR processes, which start loading at once in the background."""
+    """A pool of decoding and OCR processes, which get none of this process's secrets."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, lane: Lane = EVERY_PICTURE) -> None:
         engine = "google" if settings.reader == "google" else f"rapidocr-{version('rapidocr')}"
         self.name = f"{engine}/{_REVISION}"
+        self.count = max(1, int(settings.threads * lane.share))
         addresses = {"served": settings.torchserve_url, "google": settings.google_endpoint}
-        self._reader_config = (settings.reader, addresses.get(settings.reader, ""))
-        self._count = settings.threads
+        self._engine = Engine(settings.reader, addresses.get(settings.reader, ""))
+        self._lane = lane
         self._restarting = threading.Lock()
         self._start()
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPool(self._count, initializer=follow_parent, context=context)
-        self._loading = [
-            self._pool.schedule(_load, [self._reader_config]) for _ in range(self._count)
-        ]
+        self._pool = ProcessPool(
+            self.count,
+            initializer=reader_process.start,
+            initargs=[self._engine, self._lane.niceness],
+            context=SecretlessContext(_GOOGLE_VARIABLES if self._engine.kind == "google" else ()),
+        )
+        if self._lane.loads_early:
+            self._loading = self._pool.schedule(reader_process.load, [self._engine])
 
     def wait_until_loaded(self) -> None:
-        """Wait for the OCR engine to load. Raises `UserError` if it cannot be set up."""
-        for loading in self._loading:
-            loading.result()
+        """Wait for the OCR engine to load early. Raises `UserError` if it cannot be set up."""
+        self._loading.result()
 
     def preprocess(
         self, pictures: Mapping[str, bytes], side: int, read: bool = True
-    ) -> Iterator[dict[str, DecodedPicture | Rejected]]:
-        """Decode and read pictures, yielding results while the rest are still being read.
+    ) -> Iterator[dict[str, Outcome]]:
+        """Decode and read pictures, yielding whenever a process has ended its work on one.
 
         OCR is skipped unless `read` is true. A picture whose process crashes is tried once more.
         Raises `Outage` if the pool had to be restarted.
         """
 
         def start(key: str) -> Future[DecodedPicture]:
-            reader_config = self._reader_config if read else ("none", "")
-            return pool.schedule(
-                _preprocess_one, [reader_config, pictures[key], side], timeout=SECONDS
-            )
+            engine = self._engine if read else Engine("none")
+            arguments = [engine, pictures[key], side, lane.seconds, lane.limits]
+            return pool.schedule(reader_process.read_picture, arguments, timeout=lane.timeout)
 
-        pool = self._pool
+        pool, lane = self._pool, self._lane
         running: dict[Future[DecodedPicture], str] = {}
         crashed: set[str] = set()
         try:
             running |= {start(key): key for key in pictures}
             while running:
-                results: dict[str, DecodedPicture | Rejected] = {}
+                results: dict[str, Outcome] = {}
                 for task in wait(running, return_when=FIRST_COMPLETED).done:
-                    key = running.pop(task)
-                    if isinstance(task.exception(), ProcessExpired) and key not in crashed:
+                    key, outcome = running.pop(task), _outcome(task, lane)
+                    if outcome is None and key not in crashed:
                         crashed.add(key)  # something else may have killed the process
                         running[start(key)] = key
                     else:
-                        results[key] = _outcome(task)
+                        message = "The picture crashed the decoder or the reader twice."
+                        results[key] = outcome or Rejected("reader_crashed", message)
                 yield results
         except RuntimeError as error:  # pebble gives up its pool when a process dies between tasks
             with self._restarting:
@@ -90,57 +123,22 @@ class Readers:
         self._pool.join()
 
 
-def _outcome(task: Future[DecodedPicture]) -> DecodedPicture | Rejected:
-    """Return a finished task's picture, or the rejection that describes its failure."""
+def read_one(readers: Readers, data: bytes, side: int) -> DecodedPicture | Rejected:
+    """Decode and read a single picture. Raises `Outage` and `TooHeavy`."""
+    [outcome] = (each[""] for each in readers.preprocess({"": data}, side) if each)
+    if isinstance(outcome, TooHeavy):
+        raise outcome
+    return outcome
+
+
+def _outcome(task: Future[DecodedPicture], lane: Lane) -> Outcome | None:
+    """Return what became of a finished task's picture, or None if its process crashed."""
     try:
         return task.result()
-    except Rejected as rejection:
-        return rejection
-    except ProcessExpired:
-        return Rejected("reader_crashed", "The picture crashed the decoder or the reader twice.")
+    except (Rejected, TooHeavy) as refusal:
+        return refusal
+    except ProcessExpired as end:
+        return TooHeavy() if lane.limits and end.exitcode == -OUT_OF_CPU_TIME else None
     except TimeoutError:
-        return Rejected("timeout", f"Reading the picture took over {SECONDS} s.", retryable=True)
-
-
-def follow_parent() -> None:
-    """Make this child process ignore Ctrl-C, and exit when its parent ends for any reason."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _load(reader_config: tuple[str, str]) -> None:
-    _reader(*reader_config)
-
-
-def _preprocess_one(reader_config: tuple[str, str], data: bytes, side: int) -> DecodedPicture:
-    """Decode and read one picture. This runs in a child process."""
-    reader = _reader(*reader_config)
-    try:
-        return preprocess(data, reader, side)
-    except (Rejected, Outage):
-        raise
-    except Exception as error:  # one odd picture must not stop its partition
-        raise Rejected("ocr_failed", f"The reader failed on the picture: {error!r}") from None
-
-
-@cache
-def _reader(kind: str, address: str) -> Reader:
-    """Load an OCR engine, once for each process."""
-    if kind == "none":
-        return NoReader()
-    if kind != "google":
-        from memesift_models.ocr.rapid import RapidReader
-        from memesift_models.ocr.served import ServedNetworks
-
-        return RapidReader(ServedNetworks.at(address) if kind == "served" else None)
-    try:
-        from memesift_models.ocr.google import GoogleReader
-    except ImportError:
-        raise UserError("The google reader needs memesift's `google` extra installed.") from None
-    return GoogleReader(address)
+        message = f"Reading the picture took over {lane.timeout:g} s."
+        return Rejected("timeout", message, retryable=True)

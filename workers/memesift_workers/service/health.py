@@ -25,7 +25,7 @@ class _Unlogged(WSGIRequestHandler):
 def serve_health(settings: Settings, watchdog: Watchdog) -> None:
     """Start the server in a background thread. `/health` answers 503 while the worker is stuck."""
     prometheus_client.disable_created_metrics()
-    metrics.READY.set_function(lambda: watchdog.joined and not watchdog.stall_cause())
+    metrics.READY.set_function(lambda: watchdog.ready)
     exposition = prometheus_client.make_wsgi_app()
 
     def app(request: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:

@@ -4,13 +4,10 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from memesift_core.errors import Outage
 from memesift_core.settings import Settings
 from memesift_workers import metrics
-from memesift_workers.domain.events import parse
-from memesift_workers.ingest.pipeline import BATCH, Pipeline
 from memesift_workers.moderation.reevaluate import AT_ONCE, drain_pending
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.retention.prune import prune
@@ -20,7 +17,6 @@ from memesift_workers.store.database import Database
 from memesift_workers.store.queries import model_health
 
 _DECISIONS_SECONDS = 0.5
-_PARKED_SECONDS = 0.5
 _HOUSEKEEPING_SECONDS, _ROUND_SECONDS = 15, 0.2
 
 
@@ -45,25 +41,11 @@ def housekeep(database: Database, settings: Settings) -> None:
             if time.monotonic() >= measured + _HOUSEKEEPING_SECONDS:
                 with database.begin() as connection:
                     _set_gauges(model_health.measure(connection))
-                    metrics.PARKED.set(parked.count(connection))
+                    for kind, (count, age) in parked.backlog(connection).items():
+                        metrics.PARKED.labels(kind).set(count)
+                        metrics.PARKED_AGE.labels(kind).set(age)
                 measured = time.monotonic()
         time.sleep(_ROUND_SECONDS if deleted else _HOUSEKEEPING_SECONDS)
-
-
-def finish_parked(pipeline: Pipeline, publish: Callable[[], None]) -> None:
-    while True:
-        records = {}
-        with suppress(Outage):
-            with pipeline.database.begin() as connection:
-                records = parked.take(connection, BATCH)
-            if records:
-                pipeline.run(
-                    [replace(parse(each), late=True) for each in records.values()], "stream"
-                )
-                publish()
-                with pipeline.database.begin() as connection:
-                    parked.finish(connection, list(records))
-        time.sleep(0 if records else _PARKED_SECONDS)
 
 
 def _set_gauges(now: model_health.Health) -> None:

@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from memesift_workers.ingest.readers import Readers
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.service import gauges, upkeep
 from memesift_workers.service.health import serve_health
+from memesift_workers.service.parked_jobs import finish_parked
 from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.store.database import Database
 from memesift_workers.store.schema import migrate
@@ -37,8 +39,11 @@ _LAST_SECONDS = 2
 log = structlog.get_logger()
 
 
-def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None:
-    """Run until SIGINT or SIGTERM. It waits for servers that are not up yet."""
+def run_worker(settings: Settings, readers: Readers, heavy: Readers, analyzer: Analyzer) -> None:
+    """Run until SIGINT or SIGTERM. It waits for servers that are not up yet.
+
+    `heavy` reads the pictures that are too heavy for `readers`.
+    """
     set_up_logging()
     rulebook = Rulebook.open(settings)
     database = Database(settings.database_url)
@@ -56,12 +61,16 @@ def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None
     _keep_running(partial(upkeep.housekeep, database, settings))
     _keep_running(partial(gauges.watch_outbox, database))
     _keep_running(partial(gauges.watch_lag, brokers, watchdog))
-    _keep_running(partial(upkeep.finish_parked, pipeline, relay.wake))
+    _keep_running(partial(finish_parked, pipeline, "address", relay.wake))
+    for _ in range(heavy.count):
+        _keep_running(partial(finish_parked, replace(pipeline, readers=heavy), "heavy", relay.wake))
     _keep_running(partial(_leave_if_stuck, watchdog))
 
     gc.freeze()  # or each full collection would walk all that has been imported
     gc.set_threshold(50_000)
-    asyncio.run(_consume(brokers, pipeline, relay, watchdog, settings.home / "faust"))
+    # Only the stream's own progress counts, or parked messages could hide a stuck batch.
+    watched = replace(pipeline, on_progress=watchdog.advanced)
+    asyncio.run(_consume(brokers, watched, relay, watchdog, settings.home / "faust"))
 
 
 async def _consume(

@@ -1,52 +1,128 @@
-"""Hold messages whose picture is slow to fetch, so that they do not block their partition."""
+"""Hold messages whose picture is slow to fetch or heavy to read, so that they block no others.
 
-from collections.abc import Collection, Sequence
-from dataclasses import fields
+A heavy message waits under its file's SHA-256. The others only need fetching or looking up.
+"""
 
-from sqlalchemy import Connection
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import fields, replace
+from typing import Literal
 
-from memesift_workers.domain.events import Event, KafkaRecord
+from sqlalchemy import Connection, Row
+
+from memesift_workers.domain.events import Event, KafkaRecord, parse
 from memesift_workers.store import posts
 from memesift_workers.store.database import sql
 
-_LEASE_SECONDS = 60
+Kind = Literal["address", "heavy"]
+
+LEASE_SECONDS = 30
+_BYTES_AT_ONCE = 32 * 2**20
 _COLUMNS = ", ".join(f'"{field.name}"' for field in fields(KafkaRecord))
+_POSITION = 'topic, partition, "offset", timestamp_ms'
 _PARK = f"""
-    INSERT INTO parked (item_key, author_key, {_COLUMNS})
-    VALUES (:item, :author, {", ".join(f":{field.name}" for field in fields(KafkaRecord))})
+    INSERT INTO parked (item_key, author_key, heavy_sha256, downloaded, {_COLUMNS})
+    VALUES (:item, :author, :sha, :downloaded,
+        {", ".join(f":{field.name}" for field in fields(KafkaRecord))})
     ON CONFLICT DO NOTHING"""
-_TAKE = f"""
-    UPDATE parked SET taken_until = now() + :seconds * interval '1 second' WHERE id IN (
-        SELECT id FROM parked WHERE taken_until <= now() ORDER BY id LIMIT :n FOR UPDATE SKIP LOCKED
-    ) RETURNING id, {_COLUMNS}"""
+_PARK_AGAIN = f"""
+    UPDATE parked
+    SET heavy_sha256 = :sha, downloaded = coalesce(:downloaded, downloaded), taken_until = now()
+    WHERE ({_POSITION}) = :position"""
+_LEASE = "UPDATE parked SET taken_until = now() + :seconds * interval '1 second'"
+_TAKE = {
+    "address": """
+        SELECT id FROM (
+            SELECT id, sum(size) OVER (ORDER BY id) - size AS bytes_before FROM (
+                SELECT id, length(value) + coalesce(length(downloaded), 0) AS size FROM parked
+                WHERE heavy_sha256 IS NULL AND taken_until <= now()
+                ORDER BY id LIMIT :n FOR UPDATE SKIP LOCKED
+            ) AS oldest
+        ) AS summed WHERE bytes_before < :bytes""",
+    # Only a file's first message is taken, so that no two workers read the same file.
+    "heavy": """
+        SELECT id FROM parked AS first
+        WHERE heavy_sha256 IS NOT NULL AND taken_until <= now() AND NOT EXISTS (
+            SELECT FROM parked
+            WHERE heavy_sha256 = first.heavy_sha256 AND (id < first.id OR taken_until > now())
+        ) ORDER BY id LIMIT :n FOR UPDATE SKIP LOCKED""",
+}
+_FINISH = f"DELETE FROM parked WHERE ({_POSITION}) IN :positions RETURNING heavy_sha256"
+# A file that has a preview has been read, so its other messages need not wait behind heavy ones.
+_RELEASE_COPIES = """
+    UPDATE parked SET heavy_sha256 = NULL WHERE heavy_sha256 = ANY(:shas)
+        AND EXISTS (SELECT FROM previews WHERE image_sha256 = heavy_sha256)"""
+_BACKLOG = """
+    SELECT CASE WHEN heavy_sha256 IS NULL THEN 'address' ELSE 'heavy' END,
+        count(*), extract(epoch FROM now() - min(created_at))
+    FROM parked GROUP BY 1"""
 
 
-def park(connection: Connection, events: Sequence[Event]) -> None:
-    """Store events for later, under keys by which erasing a post or an author finds them."""
-    for event in events:
-        owners = {"item": posts.key_of(event.id), "author": posts.author_key(event.message.author)}
-        sql(connection, _PARK, **vars(event.record), **owners)
+def position(event: Event) -> tuple[str, int, int, int]:
+    """Return what identifies an event's row."""
+    record = event.record
+    return record.topic, record.partition, record.offset, record.timestamp_ms
 
 
-def take(connection: Connection, most: int) -> dict[int, KafkaRecord]:
-    """Lease the oldest parked records, and return them by row id.
+def park(
+    connection: Connection, event: Event, heavy_sha256: str | None, downloaded: bytes | None
+) -> None:
+    """Store an event for later, under keys by which erasing a post or an author finds it.
 
-    If they are not finished within a minute, another worker may take them too.
+    An event that was parked before only changes its row, so that one erased meanwhile stays so.
     """
-    rows = sorted(sql(connection, _TAKE, seconds=_LEASE_SECONDS, n=most).all())
-    return {
-        id_: KafkaRecord(topic, partition, offset, at, key and bytes(key), bytes(value))
-        for id_, topic, partition, offset, at, key, value in rows
-    }
+    picture = {"sha": heavy_sha256, "downloaded": downloaded}
+    if event.late:
+        sql(connection, _PARK_AGAIN, position=position(event), **picture)
+    else:
+        owners = {"item": posts.key_of(event.id), "author": posts.author_key(event.message.author)}
+        sql(connection, _PARK, **vars(event.record), **owners, **picture)
 
 
-def finish(connection: Connection, ids: Sequence[int]) -> None:
-    sql(connection, "DELETE FROM parked WHERE id = ANY(:ids)", ids=list(ids))
+def take(connection: Connection, kind: Kind, most: int) -> dict[int, Event]:
+    """Lease the oldest events of a kind, and return them by row id.
+
+    Unless the lease is renewed within `LEASE_SECONDS`, another worker may take them too.
+    """
+    chosen = f"id = ANY(ARRAY({_TAKE[kind]}))"
+    statement = f"{_LEASE} WHERE {chosen} RETURNING id, downloaded, {_COLUMNS}"
+    return _events(sql(connection, statement, seconds=LEASE_SECONDS, n=most, bytes=_BYTES_AT_ONCE))
 
 
-def count(connection: Connection) -> int:
-    return sql(connection, "SELECT count(*) FROM parked").scalar_one()
+def renew(connection: Connection, ids: Collection[int]) -> None:
+    """Extend the leases of these rows, but not of those that a commit is changing or has freed."""
+    held = "SELECT id FROM parked WHERE id = ANY(:ids) AND taken_until > clock_timestamp()"
+    statement = f"{_LEASE} WHERE id IN ({held} FOR UPDATE SKIP LOCKED)"
+    sql(connection, statement, seconds=LEASE_SECONDS, ids=list(ids))
+
+
+def events_of(connection: Connection, ids: Collection[str]) -> list[Event]:
+    """Return the parked events of these posts, oldest first."""
+    query = f"SELECT id, NULL, {_COLUMNS} FROM parked WHERE item_key = ANY(:keys)"
+    return list(_events(sql(connection, query, keys=list(map(posts.key_of, ids)))).values())
+
+
+def finish(connection: Connection, events: Sequence[Event]) -> None:
+    """Delete these events, and release the others that waited for the same files to be read."""
+    if events:
+        finished = sql(connection, _FINISH, positions=tuple(map(position, events)))
+        if shas := list(filter(None, finished.scalars())):
+            sql(connection, _RELEASE_COPIES, shas=shas)
+
+
+def backlog(connection: Connection) -> dict[Kind, tuple[int, float]]:
+    """Return the number of messages of each kind, and the oldest one's age in seconds."""
+    found = {kind: (count, float(age)) for kind, count, age in sql(connection, _BACKLOG)}
+    return {"address": (0, 0.0), "heavy": (0, 0.0), **found}
 
 
 def delete_of(connection: Connection, keys: Collection[bytes]) -> None:
     sql(connection, "DELETE FROM parked WHERE item_key = ANY(:keys)", keys=list(keys))
+
+
+def _events(rows: Iterable[Row]) -> dict[int, Event]:
+    events = {}
+    for id_, downloaded, topic, partition, offset, at, key, value in sorted(rows):
+        event = parse(KafkaRecord(topic, partition, offset, at, key and bytes(key), bytes(value)))
+        picture = event.picture if downloaded is None else bytes(downloaded)
+        events[id_] = replace(event, picture=picture, late=True)
+    return events

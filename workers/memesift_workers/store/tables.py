@@ -378,7 +378,13 @@ parked = Table(
     Column("key", LargeBinary),
     Column("value", LargeBinary, nullable=False),
     Column("taken_until", _TIME, nullable=False, server_default=_NOW),
+    Column("heavy_sha256", Text),
+    Column("downloaded", LargeBinary),  # a heavy picture, whose address may expire while it waits
+    Column("created_at", _TIME, nullable=False, server_default=_NOW),
     UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
+    Index("parked_addresses", "id", postgresql_where=text("heavy_sha256 IS NULL")),
+    Index("parked_heavy_sha256_idx", "heavy_sha256", "id"),
+    Index("parked_item_key_idx", "item_key"),
 )
 
 # Named lists of PDQ hashes, each with the action that a match gets.
