@@ -99,7 +99,9 @@ class Settings(BaseSettings):
         "Default: one for each core.",
     )
     metrics_host: str = Field(
-        "127.0.0.1", description="The address on which a worker serves metrics. Default: loopback."
+        "127.0.0.1",
+        description="The address on which workers and the console serve metrics. Default: "
+        "loopback.",
     )
     metrics_port: int = Field(
         0,
@@ -124,6 +126,13 @@ class Settings(BaseSettings):
         ge=0,
         lt=2**16,
         description="The console's port. Default: the one in the home's `home.json`.",
+    )
+    console_metrics_port: int = Field(
+        0,
+        ge=0,
+        lt=2**16,
+        description="The port for the console's metrics. Default: the one in the home's "
+        "`home.json`.",
     )
     console_url: str = Field(
         "",

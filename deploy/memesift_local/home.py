@@ -23,7 +23,7 @@ PORTS = {
     "kafka": ("kafka", "kafka_controller"),
     "torchserve": ("serve", "serve_admin", "serve_metrics", "serve_grpc", "serve_grpc_admin"),
     "worker": ("metrics",),
-    "console": ("console",),
+    "console": ("console", "console_metrics"),
     "trainer": (),
 }
 # This range lies below the ports that Linux lends to outgoing connections.
@@ -42,7 +42,7 @@ class Home:
         except OSError as error:
             raise UserError(f"Cannot use {self.path} as the home: {error.strerror}.") from None
         configured = {"metrics": given.metrics_port, "serve": given.serve_port}
-        configured["console"] = given.console_port
+        configured |= {"console": given.console_port, "console_metrics": given.console_metrics_port}
         self.ports: dict[str, int] = state["ports"] | {k: v for k, v in configured.items() if v}
         self.password: str = state["postgres_password"]
 
@@ -68,6 +68,7 @@ class Home:
             "metrics_port": ports["metrics"],
             "serve_port": ports["serve"],
             "console_port": ports["console"],
+            "console_metrics_port": ports["console_metrics"],
         }
         unset = {name: value for name, value in defaults.items() if not getattr(self.given, name)}
         if "kafka" in unset:  # The home's local Kafka takes no login.

@@ -44,8 +44,9 @@ def _console(settings: Settings) -> str:
     return f"http://{reachable(settings.console_host)}:{settings.console_port}"
 
 
-def metrics_url(settings: Settings) -> str:
-    return f"http://{reachable(settings.metrics_host)}:{settings.metrics_port}/metrics"
+def metrics_url(settings: Settings, port: int = 0) -> str:
+    """Return the address of the metrics on a port, which by default is the worker's."""
+    return f"http://{reachable(settings.metrics_host)}:{port or settings.metrics_port}/metrics"
 
 
 def postgres(url: str) -> bool:

@@ -9,10 +9,11 @@ import psutil
 
 from memesift_core.settings import Settings
 from memesift_local import probes
+from memesift_local.exits import keeps_exiting
 from memesift_local.home import PORTS, SERVERS, Home
 
 _FILE = "running.json"
-_ADDRESSES = {"kafka", "database_url", "torchserve_url", "console_url"} | {
+_ADDRESSES = {"kafka", "database_url", "torchserve_url", "console_url", "console_metrics_port"} | {
     f"{part}_{what}" for part in ("metrics", "serve", "console") for what in ("host", "port")
 }
 
@@ -61,12 +62,16 @@ def status(home: Home) -> dict[str, Any]:
         answers = threads.map(lambda part: probes.check(part, settings), parts)
     working = dict(zip(parts, answers, strict=True))
     pids = {part: process.pid for part, process in processes(home).items()}
+    log, short_life = home.path / "logs/supervisor.log", 2 * settings.stuck_seconds
+    failing = [part for part in parts if is_up(home) and keeps_exiting(log, part, short_life)]
     return {
-        "ready": all(working.values()),
+        "ready": all(working.values()) and not failing,
+        "keeps_exiting": failing,
         "kafka": settings.kafka,
         "database_url": settings.database_url,
         "metrics_url": probes.metrics_url(settings),
         "console_url": probes.console_url(settings),
+        "console_metrics_url": probes.metrics_url(settings, settings.console_metrics_port),
         "worker_pids": [pid for part, pid in pids.items() if part == "worker"],
         "torchserve_url": settings.torchserve_url,
         "home": str(home.path),

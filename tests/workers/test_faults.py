@@ -4,12 +4,14 @@ import json
 import threading
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
 from kafka import KafkaProducer
 
 from memesift_core.errors import Outage, Rejected
+from memesift_local.exits import keeps_exiting
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_models.serving.analysis import Analyses, Subject
 from memesift_workers.ingest import judges
@@ -61,6 +63,35 @@ def test_a_worker_that_takes_nothing_from_its_own_partitions_is_stuck():
     assert "takes none" in watchdog.stall_cause()
 
 
+def test_a_worker_is_not_ready_until_it_gets_through_what_waits_for_it():
+    watchdog = Watchdog(seconds=300)
+    watchdog.saw_waiting({1})
+    watchdog.assigned({1})
+    watchdog.moved(busy=True)
+    watchdog.saw_waiting({1})
+    assert not watchdog.ready
+    watchdog.moved(busy=False)
+    assert watchdog.ready
+
+    idle = Watchdog(seconds=300)
+    idle.saw_waiting({2})
+    idle.assigned({1})
+    assert idle.ready
+
+
+def test_a_part_keeps_exiting_until_it_has_outlived_its_failures(tmp_path):
+    def keeps_failing(*seconds_ago):
+        stamps = [datetime.now() - timedelta(seconds=each) for each in seconds_ago]
+        line = "{:%Y-%m-%d %H:%M:%S},120 WARN exited: worker (exit status 1; not expected)\n"
+        (tmp_path / "log").write_text("".join(map(line.format, stamps)))
+        return keeps_exiting(tmp_path / "log", "worker", short_life_seconds=600)
+
+    assert keeps_failing(900, 590, 280)
+    assert not keeps_failing(590, 280)
+    assert not keeps_failing(340, 310, 280)
+    assert not keeps_failing(90_000, 9_000, 5)
+
+
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
 def test_every_codec_and_a_tombstone_in_it(stack, codec):
     message = json.dumps({"text": "squeeze " * 500}).encode()
@@ -86,7 +117,7 @@ def test_a_slow_host_is_parked_and_cannot_revive_what_is_deleted_meanwhile(stack
     stack.send("quick", picture, partition=0)
     stack.verdicts.last("quick", 2)
     assert stack.verdicts.last("slow and deleted")["status"] == "deleted"
-    assert stack.sql("SELECT count(*) FROM parked") == [{"count": 2}]
+    assert stack.sql("SELECT count(*) FROM parked") == [{"count": 1}]
     release.set()
     assert stack.verdicts.last("slow")["caption"] == "SLOW TO COME"
     assert stack.verdicts.last("slow and deleted", 2)["status"] == "deleted"

@@ -26,6 +26,9 @@ def show_status(as_json: bool, only: str) -> None:
         print(json.dumps(facts))
         return
     waiting = ", ".join(name for name, part in facts["parts"].items() if not part["working"])
-    print(f"Not ready: no answer from {waiting}." if waiting else "Ready.")
+    if failing := facts["keeps_exiting"]:
+        print(f"Not ready: {failing[0]} keeps exiting. See {home.path}/logs/{failing[0]}.log.")
+    else:
+        print(f"Not ready: no answer from {waiting}." if waiting else "Ready.")
     print(display.addresses(facts))
     raise typer.Exit(not facts["ready"])
