@@ -139,8 +139,8 @@ class Stack:
             connection.cursor().execute(statement)
             yield
 
-    def metric(self, name, **labels):
-        text = httpx.get(self.facts["metrics_url"], trust_env=False).text
+    def metric(self, name, url="metrics_url", **labels):
+        text = httpx.get(self.facts[url], trust_env=False).text
         found = (s for family in text_string_to_metric_families(text) for s in family.samples)
         return sum(s.value for s in found if s.name == name and labels.items() <= s.labels.items())
 

@@ -16,11 +16,13 @@ from secure.middleware import SecureASGIMiddleware
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from memesift_console.aborts import IgnoreAbortedUploads
 from memesift_console.access import OPEN, RequireLogin, cookie_name, is_https
 from memesift_console.api import decisions, judge, verdicts
 from memesift_console.api import queue as queue_api
 from memesift_console.api import search as search_api
 from memesift_console.links import offer_first_link
+from memesift_console.metrics_server import serve_metrics
 from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
 from memesift_console.rendering import HERE, page
 from memesift_console.services import Services
@@ -43,7 +45,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     for module in (account, queue, meme, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
-    app.get("/health", include_in_schema=False)(lambda: PlainTextResponse("ok"))
+    app.get("/health", include_in_schema=False)(_health)
     app.get("/api/openapi.json", include_in_schema=False)(lambda: app.openapi())
     for kind, status in (
         (UserError, 400),
@@ -65,7 +67,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     limited = RequestBodyLimitMiddleware(
         RequireLogin(guarded, services), max_body_size=MAX_REQUEST_BYTES
     )
-    return SecureASGIMiddleware(limited, secure=_security_headers())
+    return SecureASGIMiddleware(IgnoreAbortedUploads(limited), secure=_security_headers())
 
 
 def run_console(settings: Settings, address: str, offer_link: bool) -> None:
@@ -78,6 +80,7 @@ def run_console(settings: Settings, address: str, offer_link: bool) -> None:
         cause = f"Cannot listen on port {settings.console_port}: {error.strerror}."
         raise UserError(f"{cause} Set MEMESIFT_CONSOLE_PORT.") from None
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    serve_metrics(settings)
     app = stamina.retry(on=Outage, attempts=None, timeout=None, wait_max=1)(_prepare)(services)
     print(f"The console is at {address}", flush=True)
     if offer_link:
@@ -90,6 +93,11 @@ def run_console(settings: Settings, address: str, offer_link: bool) -> None:
         uvicorn.Server(config).run([listening])
     finally:
         services.close()
+
+
+async def _health() -> Response:
+    """Answer on the event loop, so that no shortage of threads can fail a probe."""
+    return PlainTextResponse("ok")
 
 
 def _prepare(services: Services) -> SecureASGIMiddleware:
@@ -123,8 +131,13 @@ def _error_handler(status: int) -> Callable[[Request, Exception], Response]:
             message = (
                 f"`{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}`: {problem['msg']}."
             )
+        response: Response
         if request.url.path.startswith("/api/"):
-            return JSONResponse({"detail": message}, code)
-        return page(request, "problem", code, message=message)
+            response = JSONResponse({"detail": message}, code)
+        else:
+            response = page(request, "problem", code, message=message)
+        if isinstance(error, HTTPException):
+            response.headers.update(error.headers or {})
+        return response
 
     return handle

@@ -14,6 +14,7 @@ configMapGenerator:
       - MEMESIFT_METRICS_PORT=9100
       - MEMESIFT_CONSOLE_HOST=0.0.0.0
       - MEMESIFT_CONSOLE_PORT=8000
+      - MEMESIFT_CONSOLE_METRICS_PORT=9100
 patches:
   - path: every-pod.yaml
     target: { kind: Deployment }

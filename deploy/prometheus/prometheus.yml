@@ -5,4 +5,4 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: memesift
     dns_sd_configs:
-      - { names: [worker], type: A, port: 9100 }
+      - { names: [worker, console], type: A, port: 9100 }

@@ -5,11 +5,12 @@ import io
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from memesift import samples
 from tests.harness import eventually, succeed
-from tests.pictures import b64, encode, meme, scenery
+from tests.pictures import b64, counting_gif, encode, meme, scenery
 
 KEY = "0" * 64
 LEAST_ROLES = {
@@ -182,3 +183,25 @@ def test_the_forms_for_banks_and_the_policy(stack, console):
         assert "<td>roots</td>" in client.get("/policy").text
         client.post("/policy/rollback")
         assert "<td>roots</td>" not in client.get("/policy").text
+
+
+def test_a_heavy_picture_is_judged_by_the_api_and_by_the_stream(console, stack):
+    with console.client("moderator") as client:
+        answer = client.post("/api/judge", content=counting_gif(8)).json()
+    assert answer["caption"].endswith("frame number 7")
+    stack.send("heavy first", counting_gif(9), partition=0)
+    stack.send("light second", meme("NOT HELD UP"), partition=0)
+    assert stack.verdicts.last("heavy first")["caption"].endswith("frame number 8")
+    assert stack.verdicts.last("light second")["status"] == "ok"
+
+
+def test_the_apis_verdicts_are_counted_on_a_port_of_their_own(console, stack):
+    def counted():
+        return stack.metric("memesift_verdicts_total", "console_metrics_url")
+
+    before = counted()
+    with console.client("moderator") as client:
+        client.post("/api/judge?id=counted", content=meme("COUNT ME"))
+        assert client.get("/metrics").status_code == 404
+    assert counted() == before + 1
+    assert "worker_ready" not in httpx.get(stack.facts["console_metrics_url"], trust_env=False).text

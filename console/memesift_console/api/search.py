@@ -33,11 +33,13 @@ def search_by_text(
 
 
 @router.post("/search", openapi_extra=PICTURE_BODY)
-def search_with_picture(
+async def search_with_picture(
     services: AppServices, _: Viewer, body: Body, limit: Limit = 20
 ) -> list[Hit]:
     """Find a picture's copies, variants and family. The picture is not stored."""
-    return _hits(search_by_picture(services.pipeline(), body, limit, scanned=False))
+    return await services.with_pipeline(
+        lambda pipeline: _hits(search_by_picture(pipeline, body, limit, scanned=False))
+    )
 
 
 def _hits(rows: Sequence[Row]) -> list[Hit]:

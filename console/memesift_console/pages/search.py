@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response, UploadFile
 from memesift_console.access import Viewer
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
+from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.ingest.search_by_picture import search_by_picture
 
 router = APIRouter()
@@ -22,6 +23,13 @@ def search_page(
 
 
 @router.post("/search")
-def by_picture(request: Request, services: AppServices, _: Viewer, picture: UploadFile) -> Response:
-    hits = search_by_picture(services.pipeline(), picture.file.read(), _HITS, scanned=False)
-    return page(request, "search", q="", by="words", hits=hits)
+async def by_picture(
+    request: Request, services: AppServices, _: Viewer, picture: UploadFile
+) -> Response:
+    data = await picture.read()
+
+    def answer(pipeline: Pipeline) -> Response:
+        hits = search_by_picture(pipeline, data, _HITS, scanned=False)
+        return page(request, "search", q="", by="words", hits=hits)
+
+    return await services.with_pipeline(answer)
