@@ -44,6 +44,9 @@ class Lane:
     loads_early: bool = True
     """Whether the processes start before the first picture comes."""
 
+    def processes(self, settings: Settings) -> int:
+        return max(1, int(settings.threads * self.share))
+
 
 EVERY_PICTURE = Lane()
 LIGHT = Lane(Limits(passes=6, cpu_seconds=2))
@@ -57,7 +60,7 @@ class Readers:
     def __init__(self, settings: Settings, lane: Lane = EVERY_PICTURE) -> None:
         engine = "google" if settings.reader == "google" else f"rapidocr-{version('rapidocr')}"
         self.name = f"{engine}/{_REVISION}"
-        self.count = max(1, int(settings.threads * lane.share))
+        self.count = lane.processes(settings)
         addresses = {"served": settings.torchserve_url, "google": settings.google_endpoint}
         self._engine = Engine(settings.reader, addresses.get(settings.reader, ""))
         self._lane = lane
