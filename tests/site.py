@@ -18,12 +18,14 @@ from memesift_workers.domain.events import KafkaRecord, parse
 from memesift_workers.domain.policy.files import parse_policy
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.moderation.banks import add_to_bank
-from memesift_workers.moderation.decide import decide
+from memesift_workers.moderation.decide import Request, Seen, decide
 from memesift_workers.moderation.reevaluate import drain_pending
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.moderation.split import split
-from memesift_workers.store import decisions, outbox, policies
+from memesift_workers.store import decisions, outbox, policies, posts, reports
 from memesift_workers.store.database import sql
+from memesift_workers.store.queries import browse
+from memesift_workers.store.users import User
 from tests.pictures import b64
 
 MANIFEST = Bundle.open(DEFAULT_BUNDLE).manifest
@@ -114,16 +116,26 @@ class Site:
         drain_pending(self.database, self.rulebook)
 
     def allow(self, id_, scope="post", who="ann", **options):
-        return self.call(decide, who, id_, "allow", scope, **options)
+        return self._decide(who, Request(id_, "allow", scope, **options))
 
     def remove(self, id_, scope="post", category="spam", who="ann", **options):
-        return self.call(decide, who, id_, "remove", scope, category, **options)
+        return self._decide(who, Request(id_, "remove", scope, category, **options))
+
+    def _decide(self, who, request):
+        user = User(who, "admin" if who == "admin" else "moderator")
+        return self.call(decide, self.rulebook, user, request)
+
+    def token(self, id_):
+        """What the post's page would give a moderator now."""
+        with self.database.begin() as connection:
+            post = browse.post(connection, key := posts.key_of(id_))
+            return str(Seen.of(post, reports.shown_with(connection, key, 100)))
 
     def undo(self, decision):
         self.call(decisions.undo, "ann", decision)
 
     def split(self, id_):
-        return self.call(split, id_)
+        return self.call(split, "ann", id_)
 
     def bank(self, name, *pictures, **options):
         self.call(add_to_bank, name, dict.fromkeys(map(hash_of, pictures)), **options)

@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from memesift_models.bundles.manifest import RISKS
+
 _COLOURS = {"allow": "green", "review": "yellow", "remove": "red"}
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _CAPTION_WIDTH = 90
@@ -43,7 +45,7 @@ def verdict_table(verdicts: Iterable[dict[str, Any]], id_prefix: str = "") -> Ta
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("id", overflow="fold")
     table.add_column("action", overflow="fold", min_width=6)
-    for name in ("hate", "abuse", "harm", "group"):
+    for name in (*RISKS, "group"):
         table.add_column(name, justify="right", no_wrap=True)
     table.add_column("emotion", no_wrap=True)
     table.add_column("caption", overflow="fold")
@@ -55,7 +57,7 @@ def verdict_table(verdicts: Iterable[dict[str, Any]], id_prefix: str = "") -> Ta
         table.add_row(
             Text(plain(verdict["id"].removeprefix(id_prefix))),
             Text(verdict["action"], _COLOURS[verdict["action"]]),
-            *(f"{risk[name]:.2f}" if name in risk else "" for name in ("hate", "abuse", "harm")),
+            *(f"{risk[name]:.2f}" if name in risk else "" for name in RISKS),
             str(verdict["copy_group"] or ""),
             labels.get("emotion", {}).get("label", ""),
             Text("\n").join(filter(None, [caption, *reasons])),

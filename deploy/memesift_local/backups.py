@@ -6,7 +6,7 @@ from memesift_core.errors import UserError
 from memesift_local import postgres
 from memesift_local.home import Home
 from memesift_local.store import opened
-from memesift_workers.store import schema
+from memesift_workers.store import restores, schema
 
 
 def back_up(home: Home, file: Path) -> None:
@@ -38,3 +38,5 @@ def restore(home: Home, file: Path) -> None:
         options = ("--single-transaction", "--no-owner", str(file.resolve()))
         postgres.client(home, "pg_restore", *options).run()
         schema.migrate(database)
+        with database.begin() as connection:
+            restores.record(connection)

@@ -15,15 +15,18 @@ def at(hour):
     return datetime(2027, 1, 1, hour, tzinfo=UTC)
 
 
-def decision(hour, action, scope="everywhere", channel=None, edition=1):
-    return Decision(at(hour), action, scope, channel, "spam", edition)
+def decision(hour, action, scope="everywhere", channel=None, **shown):
+    return Decision(hour, at(hour), "ann", action, scope, channel, "spam", 1, **shown)
 
 
 def bank(hour, action="remove"):
     return (BankMatch(bank="b", action=action, sealed=False, added_at=at(hour)),)
 
 
-ALLOWED, REMOVED = [decision(5, "allow")], [decision(5, "remove")]
+ALLOWED, REMOVED = (
+    [decision(5, "allow", shown_rules=["r"], shown_banks=["b"])],
+    [decision(5, "remove")],
+)
 KEPT = [decision(3, "allow", "post")]
 
 
@@ -51,13 +54,14 @@ KEPT = [decision(3, "allow", "post")]
         ),
         ({"banks": bank(1)}, {}, ("remove", "bank", None)),
         ({"banks": bank(1, "none")}, {}, ("allow", "policy", None)),
-        ({"banks": bank(1)}, {"on_group": ALLOWED}, ("allow", "group", None)),
-        ({"banks": bank(9)}, {"on_group": ALLOWED}, ("review", "bank", "group-7")),
-        ({"banks": bank(9)}, {"on_post": KEPT}, ("review", "bank", "own")),
+        ({"banks": bank(1)}, {"on_group": ALLOWED}, ("remove", "bank", None)),
+        ({"banks": bank(1, "review")}, {"on_group": ALLOWED}, ("allow", "group", None)),
+        ({"banks": bank(9, "review")}, {"on_group": ALLOWED}, ("review", "bank", "group-7")),
+        ({"banks": bank(9, "review")}, {"on_post": KEPT}, ("review", "bank", "own")),
         ({}, {"on_originals": [REMOVED]}, ("review", "group", "group-7")),
         ({"fired": (MEME,)}, {"on_originals": [ALLOWED]}, ("review", "policy", "group-7")),
         ({}, {"on_group": ALLOWED, "reports": {"report": at(9)}}, ("review", "group", "group-7")),
-        ({}, {"on_group": ALLOWED, "reports": {"report": at(1)}}, ("allow", "group", None)),
+        ({}, {"on_group": REMOVED, "reports": {"report": at(1)}}, ("remove", "group", None)),
         (
             {"text": "x"},
             {"on_group": ALLOWED, "reports": {"report": at(1)}},
@@ -70,8 +74,8 @@ KEPT = [decision(3, "allow", "post")]
 )
 def test_who_has_the_last_word(post, record, expected):
     finding = Finding(status="ok", action="review", copy_group=7, channel="cats", risk={"hate": 0})
-    resolved = decide_action(
+    resolved, _ = decide_action(
         Post("id", finding, 1, at(0), at(0), **{"edition": 1} | post), DecisionsAndReports(**record)
     )
     assert (resolved.finding.action, resolved.finding.source, resolved.card) == expected
-    assert decide_action(resolved, DecisionsAndReports(**record)) == resolved
+    assert decide_action(resolved, DecisionsAndReports(**record))[0] == resolved

@@ -1,6 +1,7 @@
 """Decide, undo and split."""
 
-from typing import Annotated, Any, Literal
+from datetime import datetime
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, BackgroundTasks, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
@@ -10,7 +11,8 @@ from memesift_console.api.fields import Id, Number
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices
 from memesift_workers.domain.decisions import Category, Scope
-from memesift_workers.moderation.decide import decide
+from memesift_workers.moderation.decide import Conflict, Forbidden, Request, decide, undo
+from memesift_workers.moderation.reach import reach_of
 from memesift_workers.moderation.split import split
 from memesift_workers.store import decisions, posts
 
@@ -23,10 +25,38 @@ class DecisionRequest(BaseModel):
     id: Id
     action: Literal["allow", "remove"]
     scope: Scope = "post"
-    category: Category | None = Field(None, description="Needed for a removal.")
+    category: Category | None = Field(
+        None, description="Needed to remove a post that is not removed."
+    )
     note: Annotated[Text, Field(max_length=5_000)] | None = None
     labels: dict[Text, Text] = Field({}, description="Corrected labels, for the trainer.")
     edition: Number | None = Field(None, description="From the card. Refuses a post edited since.")
+    token: Annotated[Text, Field(max_length=100)] | None = Field(
+        None, description="From the card. Refuses a post changed since. A repeat counts once."
+    )
+
+
+class Channel(BaseModel):
+    channel: str | None
+    posts: int
+
+
+class Overturned(BaseModel):
+    decision: int
+    decided_at: datetime
+    moderator: str
+    action: str
+    scope: Scope
+    channel: str | None
+    category: Category | None
+
+
+class Reached(BaseModel):
+    posts: int = Field(description="Stored posts that it would cover.")
+    changes: int | None = Field(None, description="Those that would change, or leave the queue.")
+    channels: list[Channel] | None = Field(None, description="The changes by channel.")
+    overturns: list[Overturned] | None = Field(None, description="Decisions that it would reverse.")
+    holding_banks: list[str] | None = Field(None, description="Only an admin overrides these.")
 
 
 class Decided(BaseModel):
@@ -42,47 +72,68 @@ class UndoRequest(BaseModel):
     decision: Number
 
 
-@router.get("/reach")
+@router.get("/reach", response_model_exclude_unset=True)
 def reach(
-    services: AppServices, _: Viewer, id: Annotated[Id, Query()], scope: Scope
-) -> dict[str, int]:
-    """Count the stored posts that a decision would cover."""
+    services: AppServices,
+    _: Viewer,
+    id: Annotated[Id, Query()],
+    scope: Scope,
+    action: Literal["allow", "remove"] | None = None,
+) -> Reached:
+    """Count the stored posts that a decision would cover. With `action`, say what would change."""
     with services.database.begin() as connection:
-        return {"posts": decisions.reach(connection, posts.key_of(id), scope)}
+        covered = decisions.reach(connection, posts.key_of(id), scope)
+        if action is None:
+            return Reached.model_construct(posts=covered)
+        found = reach_of(connection, services.rulebook, id, action, scope)
+    return Reached(
+        posts=covered,
+        changes=found.changes.total(),
+        channels=[
+            Channel(channel=name, posts=count) for name, count in found.changes.most_common()
+        ],
+        overturns=[Overturned(decision=each.id, **each._asdict()) for each in found.overturns],
+        holding_banks=found.holding_banks,
+    )
 
 
 @router.post("/decide", name="decide")
 def record_decision(
     services: AppServices, user: Moderator, later: BackgroundTasks, request: DecisionRequest
 ) -> Decided:
-    """Allow or remove a post, or with a wider scope its past and future copies too."""
-    with services.database.begin() as connection:
-        covered = decisions.reach(connection, posts.key_of(request.id), request.scope)
-        fields: dict[str, Any] = request.model_dump(exclude={"id"})
-        number = decide(connection, user.name, request.id, **fields)
+    """Allow or remove a post, or with a wider scope its past and future copies too.
+
+    With a `token`, the answer is 409 if the post has changed since, and says who did what.
+    """
+    try:
+        with services.database.begin() as connection:
+            covered = decisions.reach(connection, posts.key_of(request.id), request.scope)
+            number = decide(connection, services.rulebook, user, Request(**request.model_dump()))
+    except Conflict as conflict:
+        raise HTTPException(409, str(conflict)) from None
     services.drain_pending(later)
     return Decided(decision=number, posts=covered)
 
 
-@router.post("/undo", status_code=204)
-def undo(
+@router.post("/undo", status_code=204, name="undo")
+def undo_decision(
     services: AppServices, user: Moderator, later: BackgroundTasks, request: UndoRequest
 ) -> None:
     """Take a decision back. Only an admin may take back another's."""
-    with services.database.begin() as connection:
-        maker = decisions.moderator_of(connection, request.decision)
-        if maker not in (user.name, None) and not user.may("admin"):
-            raise HTTPException(403, "Only an admin may undo another moderator's decision.")
-        decisions.undo(connection, user.name, request.decision)
+    try:
+        with services.database.begin() as connection:
+            undo(connection, user, request.decision)
+    except Forbidden as refusal:
+        raise HTTPException(403, str(refusal)) from None
     services.drain_pending(later)
 
 
 @router.post("/split", name="split")
 def split_off(
-    services: AppServices, _: Moderator, later: BackgroundTasks, request: SplitRequest
+    services: AppServices, user: Moderator, later: BackgroundTasks, request: SplitRequest
 ) -> dict[str, int]:
     """Move a post's picture out of its copy group, for good."""
     with services.database.begin() as connection:
-        group = split(connection, request.id)
+        group = split(connection, user.name, request.id)
     services.drain_pending(later)
     return {"copy_group": group}

@@ -11,6 +11,7 @@ from memesift_console.access import Moderator
 from memesift_console.api.fields import PICTURE_BODY, Body, Id
 from memesift_console.services import AppServices
 from memesift_workers.domain.events import KafkaRecord, parse
+from memesift_workers.domain.ordering import API
 from memesift_workers.domain.verdicts import Verdict
 
 router = APIRouter()
@@ -25,7 +26,7 @@ def judge(
     With an id it is a post like any other, queued and published. Without one it is only scanned.
     """
     now = time.time_ns() // 10**6
-    event = parse(KafkaRecord("api", 0, secrets.randbits(62), now, id.encode(), body))
+    event = parse(KafkaRecord(API, 0, secrets.randbits(62), now, id.encode(), body))
     if id or event.message.id:
         return services.pipeline().run([event], "stream")[0]
     return services.pipeline().run([replace(event, id=f"api:{event.digest}")], "scan")[0]

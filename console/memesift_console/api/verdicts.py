@@ -3,13 +3,14 @@
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, BeforeValidator, Field
 
 from memesift_console.access import Viewer
 from memesift_console.api.fields import Id
 from memesift_console.services import AppServices
 from memesift_workers.domain.verdicts import Verdict
-from memesift_workers.store import feed, posts
+from memesift_workers.store import feed, posts, restores
 from memesift_workers.store.queries import browse
 
 router = APIRouter()
@@ -36,8 +37,14 @@ def verdicts(
     after: Annotated[int, Query(ge=0, lt=2**63), BeforeValidator(lambda given: given or 0)] = 0,
     limit: Annotated[int, Query(ge=1, le=5_000)] = 500,
 ) -> Response:
-    """List what `memes.verdicts` has carried in the last seven days, in order."""
+    """List what `memes.verdicts` has carried in the last seven days, in order.
+
+    A position that the feed never had, as after a restore, gets 410 with the `next` to go on from.
+    """
     with services.database.begin() as connection:
+        if (resume := restores.position_to_resume(connection, after)) is not None:
+            detail = f"The feed has no position {after}, as after a restore. Ask after={resume}."
+            return JSONResponse({"detail": detail, "next": resume}, 410)
         rows = feed.after(connection, after, limit)
     listed, last = ",".join(value for _, value in rows), rows[-1][0] if rows else after
     return Response(f'{{"verdicts":[{listed}],"next":{last}}}', media_type="application/json")

@@ -68,7 +68,5 @@ def _post(connection: Connection, key: str) -> Row:
 
 
 def _preview(connection: Connection, post: Row) -> bytes | None:
-    sealed = any(match["sealed"] for match in post.banks or ())
-    return (
-        previews.read(connection, post.image_sha256) if post.status == "ok" and not sealed else None
-    )
+    shown = post.status == "ok" and not post.is_sealed
+    return previews.read(connection, post.image_sha256) if shown else None

@@ -11,7 +11,7 @@ from memesift_console.charts import over_time
 from memesift_console.rendering import page
 from memesift_console.services import AppServices
 from memesift_models.bundles.manifest import RISKS
-from memesift_workers.store import retrainings
+from memesift_workers.store import retrainings, tallies
 from memesift_workers.store.queries import browse, model_health
 
 router = APIRouter()
@@ -31,8 +31,8 @@ def trends_page(
     end = end if unit == "hour" else end.replace(hour=0)
     start = end - timedelta(days) + step
     with services.database.begin() as connection:
-        tallies, measured = (
-            browse.tallies(connection, start, unit),
+        totals, measured = (
+            tallies.since(connection, start, unit),
             model_health.measure(connection),
         )
         groups = {
@@ -40,7 +40,7 @@ def trends_page(
             "growing": browse.growing(connection, _GROUPS),
         }
     actions, emotions, posts, sums = (Counter[Any]() for _ in range(4))
-    for row in tallies:
+    for row in totals:
         actions[row.start, row.action] += int(row.posts)
         emotions[row.start, row.emotion or "none"] += int(row.posts)
         posts[row.start] += int(row.posts)

@@ -72,9 +72,8 @@ def _retrain(connection: Connection, configured: ServingConfig, may_promote: boo
     else:
         worst = max(trials, key=lambda trial: (trial.biased, trial.newest is not None))
         outcome = "refused"
-        summary = (
-            f"{manifest.version} stays. For `{worst.head.name}`, {worst.failures[-worst.biased]}."
-        )
+        failure = worst.failures[-1] if worst.biased else worst.failures[0]
+        summary = f"{manifest.version} stays. For `{worst.head.name}`, {failure}."
     return Result(
         outcome, summary, version, report(summary, manifest.version, len(decisions), trials)
     )

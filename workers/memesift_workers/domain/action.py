@@ -1,134 +1,137 @@
 """Weigh moderators' decisions, banks, rules and reports into one action and a place in the queue.
 
-A decision on a post beats its group's, which beats banks and rules. An allow covers only what
-there was to see: a later bank entry or report reopens it, and a group's allow leaves each post's
-own words to the rules.
+`docs/moderating.md` gives these rules in words.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import NamedTuple, get_args
 
 from memesift_workers.domain.decisions import Decision, DecisionsAndReports
-from memesift_workers.domain.policy.policy import Priority
-from memesift_workers.domain.posts import OWN_CARD, Post
-from memesift_workers.domain.verdicts import Action, Reason
+from memesift_workers.domain.flags import Flag, open_flags
+from memesift_workers.domain.posts import OWN_CARD, Post, Removal
+from memesift_workers.domain.verdicts import Action, Reason, Source
 
+EDITED = Reason(code="edited", message="It has been edited since it was removed.")
+
+_REFUSED = Reason(code="appeal_refused", message="A moderator refused the appeal.")
 _REPORTED = {
     "report": Reason(code="reported", message="Someone reported this post."),
     "appeal": Reason(code="appealed", message="The decision on this post was appealed."),
 }
-_VARIANT = Reason(code="variant_of_removed", message="It adds words to a meme that was removed.")
 _URGENCY = {"low": -1, "normal": 0, "high": 1}
-_RISK_OF_A_REPORT = 0.8
 
 
-class _Flag(NamedTuple):
-    """One ground for reviewing or removing a post."""
+class _Outcome(NamedTuple):
+    """A post's action before its reports are counted, with the flags that are still open."""
 
-    reason: Reason
     action: Action
-    priority: Priority
-    source: str = "policy"
-    about_post: bool = False
-    since: datetime | None = None
+    source: Source
+    reasons: list[Reason]
+    flags: Sequence[Flag] = ()
 
 
 def worst_action(actions: Iterable[Action]) -> Action:
     return max(actions, key=get_args(Action).index, default="allow")
 
 
-def decide_action(post: Post, said: DecisionsAndReports) -> Post:
-    """Return the post with its action, source, reasons, card and urgency."""
-    if post.finding.status == "deleted":
-        return replace(post, open_reports=(), card=None, urgency=0)
-    direct = next((each for each in said.on_post[::-1] if each.edition == post.edition), None)
-    alone = direct is not None and direct.scope == "post"
-    decision = direct if alone else _latest(said.on_group, post.finding.channel)
-    source = "policy" if not decision else "moderator" if decision == direct else "group"
+def decide_action(post: Post, said: DecisionsAndReports) -> tuple[Post, dict[str, Decision]]:
+    """Return the post with its action, source, reasons, card and urgency.
 
-    action: Action
-    flags = _flags(post, said)
+    Also return the kinds of report that a decision has made moot, each with that decision.
+    """
+    if post.finding.status == "deleted":
+        return replace(post, open_reports=(), card=None, urgency=0), {}
+    governing = said.governing(post.edition, post.finding.channel)
+    action, source, reasons, flags = _outcome(post, said, governing)
+    moot = {
+        kind: governing[0]
+        for kind, received_at in said.reports.items()
+        if governing
+        and governing[0].decided_at > received_at
+        and _is_moot(kind, governing[0], action)
+    }
+    reports = tuple(sorted(said.reports.keys() - moot.keys()))
+    if reports and action == "allow":
+        action = "review"
+    reasons = reasons + [_REPORTED[kind] for kind in reports]
+    post = post.with_finding(action=action, source=source, reasons=reasons)
+    return _queued(replace(post, open_reports=reports), flags, governing), moot
+
+
+def removal_of(post: Post, said: DecisionsAndReports) -> Removal | None:
+    """Return why a post is removed, for an edit or a delete to carry over. None if it is not."""
+    held = (
+        post.held_removal if post.held_removal and _still_holds(post.held_removal, said) else None
+    )
+    governing = said.governing(post.edition, post.finding.channel)
+    ids = [each.id for each in governing if each.action == "remove"]
+    if held and not any(e.action == "allow" and e.edition == post.edition for e in said.on_post):
+        removal = Removal.of(post.finding, ids) if post.finding.action == "remove" else held
+        earlier = {"decisions": tuple(sorted({*held.decisions, *ids})), "automatic": held.automatic}
+        return removal.model_copy(update=earlier)
+    return Removal.of(post.finding, ids) if post.finding.action == "remove" else None
+
+
+def _outcome(post: Post, said: DecisionsAndReports, governing: list[Decision]) -> _Outcome:
+    direct, decision = said.direct(post.edition), governing[0] if governing else None
+    source: Source = "policy" if not decision else "moderator" if decision == direct else "group"
+    if held := _held(post, said):
+        return _Outcome("remove", held.source, [held.reason(), EDITED])
     if decision and decision.action == "remove":
-        action, flags = "remove", []
         whose = "it" if source == "moderator" else "a copy of it"
         message = f"A moderator removed {whose} for {decision.category}."
         reasons = [Reason(code=decision.category or "other", message=message)]
-    else:
-        if decision:
-            flags = _unexcused(flags, decision, direct is not None and direct.action == "allow")
-        action = worst_action(flag.action for flag in flags)
-        sources = [flag.source for flag in flags if flag.action == action] or [source]
-        source = "bank" if "bank" in sources else sources[0]
-        reasons = [flag.reason for flag in flags]
-
-    reports = tuple(
-        kind
-        for kind, at in sorted(said.reports.items())
-        if not _is_answered(kind, at, post, direct, decision)
+        if direct and direct.refused_appeal:
+            # Where a rule or a bank had removed it, that is still the ground.
+            grounds = [f.reason for f in open_flags(post, said, ()) if f.action == "remove"]
+            reasons = [*(grounds if len(governing) == 1 else ()), *reasons, _REFUSED]
+        return _Outcome("remove", source, reasons)
+    flags = open_flags(post, said, governing)
+    action = worst_action(flag.action for flag in flags)
+    ranked = sorted(flags, key=lambda flag: flag.action != action)  # the deciding reasons first
+    sources = [flag.source for flag in flags if flag.action == action] or [source]
+    return _Outcome(
+        action, "bank" if "bank" in sources else sources[0], [f.reason for f in ranked], flags
     )
-    if reports and action == "allow":
-        action = "review"
-    reasons += [_REPORTED[kind] for kind in reports]
-    post = post.with_finding(action=action, source=source, reasons=reasons)
 
-    audited = post.audit and not decision and action == "allow"
-    if not (action == "review" or reports or audited):
-        return replace(post, open_reports=reports, card=None, urgency=0)
-    personal = "appeal" in reports or (reports and post.text) or any(f.about_post for f in flags)
-    apart = alone or personal or audited or post.finding.copy_group is None
-    risk = max([*(post.finding.risk or {}).values(), _RISK_OF_A_REPORT * bool(reports)])
+
+def _held(post: Post, said: DecisionsAndReports) -> Removal | None:
+    """Return the removal of an earlier edition, unless someone has undone it or seen the edit."""
+    held = post.held_removal
+    return held if held and _still_holds(held, said) and not said.direct(post.edition) else None
+
+
+def _still_holds(removal: Removal, said: DecisionsAndReports) -> bool:
+    return removal.automatic or any(id_ in said.standing for id_ in removal.decisions)
+
+
+def _is_moot(kind: str, decision: Decision, action: Action) -> bool:
+    """Tell whether a decision has given a report or an appeal what it asked for."""
+    if kind == "report":
+        return decision.action == "remove"
+    return decision.action == "allow" and action == "allow"
+
+
+def _queued(post: Post, flags: Sequence[Flag], governing: list[Decision]) -> Post:
+    """Give a post its card and its urgency, if anything about it waits for a moderator."""
+    finding, reports = post.finding, post.open_reports
+    audited = post.audit and not governing and finding.action == "allow"
+    edited = EDITED in finding.reasons
+    if not (finding.action == "review" or reports or audited or edited):
+        return replace(post, card=None, urgency=0)
+    alone = (
+        finding.copy_group is None
+        or audited
+        or edited
+        or "appeal" in reports
+        or (reports and post.text)
+        or (governing and governing[0].scope == "post")
+        or any(flag.about_post for flag in flags)
+    )
     level = max([_URGENCY[flag.priority] for flag in flags] + [0 if reports else -1])
-    card = OWN_CARD if apart else f"group-{post.finding.copy_group}"
-    return replace(post, open_reports=reports, card=card, urgency=round(level + risk, 4))
-
-
-def _latest(decisions: Sequence[Decision], channel: str | None) -> Decision | None:
-    return next((each for each in decisions[::-1] if each.reaches(channel)), None)
-
-
-def _flags(post: Post, said: DecisionsAndReports) -> list[_Flag]:
-    if error := post.finding.error:
-        return [_Flag(Reason(code=error.code, message=error.message), "review", "low")]
-    flags = []
-    for fired in post.fired:
-        if not fired.shadow:
-            reason = Reason(code=fired.code, rule=fired.rule, message=fired.message)
-            flags.append(_Flag(reason, fired.action, fired.priority, about_post=fired.about_post))
-    for match in post.banks:
-        if match.action != "none":
-            reason = Reason(code="bank", message=f"It matches the bank {match.bank}.")
-            flags.append(_Flag(reason, match.action, "high", "bank", since=match.added_at))
-    latest = (_latest(decisions, post.finding.channel) for decisions in said.on_originals)
-    if times := [each.decided_at for each in latest if each and each.action == "remove"]:
-        flags.append(_Flag(_VARIANT, "review", "high", "group", since=max(times)))
-    return flags
-
-
-def _unexcused(flags: list[_Flag], allow: Decision, words_seen: bool) -> list[_Flag]:
-    """Keep what an allow does not cover.
-
-    What reopens an allow goes to a person, and never removes.
-    """
-    return [
-        flag._replace(action="review") if flag.since else flag
-        for flag in flags
-        if (flag.since and flag.since > allow.decided_at) or (flag.about_post and not words_seen)
-    ]
-
-
-def _is_answered(
-    kind: str, at: datetime, post: Post, direct: Decision | None, decision: Decision | None
-) -> bool:
-    """Tell whether a report is answered.
-
-    A group's decision answers it only if it is unambiguous.
-    """
-    if direct and direct.decided_at > at:
-        return True
-    if not decision or decision.decided_at < at:
-        return False
-    if kind == "appeal":
-        return decision.action == "allow" and not post.text
-    return decision.action == "remove" or not post.text
+    risk = max((finding.risk or {}).values(), default=0)
+    if reports:  # above what any but the very highest scores give, and above its own score
+        risk = 0.8 + 0.4 * risk
+    card = OWN_CARD if alone else f"group-{finding.copy_group}"
+    return replace(post, card=card, urgency=round(level + risk, 4))

@@ -7,7 +7,7 @@ from memesift_core.errors import Rejected
 from memesift_workers.domain.events import Event
 from memesift_workers.domain.ordering import admit
 from memesift_workers.domain.policy.facts import Context
-from memesift_workers.domain.posts import Post
+from memesift_workers.domain.posts import Post, Removal
 from memesift_workers.domain.verdicts import DELETED, Finding, rejected
 
 REPORTS = ("report", "appeal")
@@ -24,7 +24,7 @@ class Judgement:
     context: Context | None = None
 
 
-def is_shut_out(event: Event, before: Post | None) -> bool:
+def is_barred(event: Event, before: Post | None) -> bool:
     """Tell whether an erased or pruned post's marker bars an event, which then leaves no trace."""
     if not (before and before.gone and before.cursor):
         return False
@@ -37,10 +37,29 @@ def is_shut_out(event: Event, before: Post | None) -> bool:
     return not (is_new and event.message.event == "post" and admit(before.cursor, event)[0])
 
 
+def is_refused(event: Event, judgement: Judgement | None, before: Post | None) -> bool:
+    """Tell whether a faulty message must leave its stored post as it is.
+
+    A malformed message always does. A sound edit whose picture cannot be read does so only if the
+    post is removed. Any other post may now show anything, so it goes to review.
+    """
+    if not (before and before.cursor and judgement and judgement.finding.error):
+        return False
+    is_malformed = event.error is not None and event.error.code != "too_large"
+    return is_malformed or before.finding.action == "remove"
+
+
 def apply_event(
-    before: Post | None, event: Event, judgement: Judgement | None, now: datetime
+    before: Post | None,
+    event: Event,
+    judgement: Judgement | None,
+    now: datetime,
+    removal: Removal | None = None,
 ) -> tuple[Post, bool]:
-    """Return the post with its content after an event, and whether the rules must judge it."""
+    """Return the post with its content after an event, and whether the rules must judge it.
+
+    `removal` is why the post is removed now, if it is. An edit or a delete carries it over.
+    """
     post = before or Post(event.id, rejected(_UNKNOWN), 0, now, now)
     if post.gone:
         post = replace(post, id=event.id, finding=rejected(_UNKNOWN), first_seen_at=now, gone=None)
@@ -53,8 +72,13 @@ def apply_event(
         return post, False
     new = judgement or Judgement(DELETED)
     text = event.message.text if judgement else None
-    content = (new.finding.image_sha256, text, new.finding.error)
-    if content != (post.finding.image_sha256, post.text, post.finding.error):
+    if _content(new.finding, text) != _content(post.finding, post.text):
         post = replace(post, edition=post.edition + 1, fired=(), banks=(), audit=False)
+        post = replace(post, held_removal=removal)
     changes = {"finding": new.finding, "analysis_id": new.analysis_id, "context": new.context}
     return replace(post, text=text, **changes), new.context is not None  # type: ignore[arg-type]
+
+
+def _content(finding: Finding, text: str | None) -> tuple:
+    """Return what a decision on a post is about. A change to any of it is a new edition."""
+    return finding.image_sha256, text, finding.channel, finding.error

@@ -9,6 +9,7 @@ from memesift_core.errors import Rejected
 from memesift_workers.domain.events import Echoed, clean
 
 Action = Literal["allow", "review", "remove"]
+Source = Literal["policy", "bank", "moderator", "group"]
 
 
 class Reason(BaseModel):
@@ -33,7 +34,7 @@ class Finding(Echoed):
     A change to any of these fields is published as a new revision of the verdict.
     """
 
-    source: Literal["policy", "bank", "moderator", "group"] = "policy"
+    source: Source = "policy"
     status: Literal["ok", "deleted", "rejected"]
     error: Error | None = None
     image_sha256: str | None = None
@@ -71,6 +72,15 @@ class Verdict(Finding, _Heading):
     @property
     def flagged(self) -> bool:
         return self.action != "allow"
+
+    def without_content(self) -> "Verdict":
+        """Return the verdict with its action and its reasons' codes, and nothing of its post."""
+        kept = self.model_dump(
+            include={"id", "revision", "decided_at", "source", "status", "action"}
+        )
+        reasons = [each.model_copy(update={"message": ""}) for each in self.reasons]
+        error = self.error and self.error.model_copy(update={"message": ""})
+        return Verdict(**kept, reasons=reasons, error=error)
 
 
 DELETED = Finding(status="deleted", action="allow")

@@ -27,7 +27,8 @@ def analyze(
     if not pictures:
         return results
     subjects = {key: Subject(each.frames, clean(each.caption)) for key, each in pictures.items()}
-    # What lies past a limit counts as a line without a position, so no preview can vouch for it.
+    # A picture that was only partly read gets an empty line without a position. Grouping then never
+    # takes it for a copy just because the previews agree.
     lines = {k: sort_lines(p.reading, p.size) + [Line("")] * p.partial for k, p in pictures.items()}
     margins = {key: margin_words(each) for key, each in lines.items()}
     scores, margin_risks = judges.score(subjects), judges.word_risks(list(margins.values()))

@@ -7,12 +7,20 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from memesift_workers import metrics
-from memesift_workers.domain.apply_event import REPORTS, Judgement, apply_event, is_shut_out
+from memesift_workers.domain.action import removal_of
+from memesift_workers.domain.apply_event import (
+    REPORTS,
+    Judgement,
+    apply_event,
+    is_barred,
+    is_refused,
+)
 from memesift_workers.domain.events import Event
 from memesift_workers.domain.posts import Post
-from memesift_workers.domain.verdicts import Verdict
+from memesift_workers.domain.verdicts import Error, Verdict
 from memesift_workers.moderation.evaluator import BatchEvaluator
 from memesift_workers.moderation.rulebook import Rulebook
+from memesift_workers.retention.content import clear_content
 from memesift_workers.store import dead_letters, outbox, posts, previews, released, reports
 from memesift_workers.store.posts import Origin
 
@@ -53,25 +61,22 @@ def commit_batch(
     current, now, batch = dict(stored), datetime.now(UTC), CommittedBatch()
     entries: list[outbox.OutboxEntry] = []
     for key, event, judgement in zip(keys, events, judgements, strict=True):
-        before = current.get(key)
-        if before and is_shut_out(event, before):
-            batch.verdicts.append(replace(before, id=event.id).verdict())
-            if before.gone == "erased":  # a pruned post's verdict is no longer known
-                entries.append(outbox.verdict_entry(batch.verdicts[-1]))
-            continue
-        post = current[key] = _apply(connection, evaluator, key, before, event, judgement, now)
-        batch.verdicts.append(post.verdict())
-        entries.append(outbox.verdict_entry(batch.verdicts[-1]))
-        if before is None or post.revision != before.revision:
-            batch.revised.append(post)
-        error = origin == "stream" and judgement and judgement.finding.error
+        post, error = current.get(key), None
+        if not (post and is_barred(event, post)):
+            post, error = _apply(connection, evaluator, key, post, event, judgement, now, origin)
+            current[key] = post
+        verdict = replace(post, id=event.id).verdict()
+        # The caller is told why a message was refused. The topic repeats the revision as it stands.
+        batch.verdicts.append(verdict.model_copy(update={"error": error}) if error else verdict)
+        if post.gone != "pruned":  # a pruned post's verdict is no longer known
+            entries.append(outbox.verdict_entry(verdict))
         if error and (notice := dead_letters.add(connection, key, event, error)):
             entries.append(notice)
             batch.dead_letter_codes.append(error.code)
-    shown = {p.finding.image_sha256 for p in current.values() if not any(m.sealed for m in p.banks)}
+    batch.revised = evaluator.save(stored, current, origin)
+    shown = {post.finding.image_sha256 for post in current.values()}
     previews.add(connection, {sha: jpeg for sha, jpeg in jpegs.items() if sha in shown})
     outbox.add(connection, entries if origin == "stream" else [])
-    posts.save(connection, stored, current, origin)
     touched = {each.analysis_id for each in (*stored.values(), *judgements) if each}
     released.add(connection, touched - {post.analysis_id for post in current.values()})
     return batch
@@ -85,18 +90,27 @@ def _apply(
     event: Event,
     judgement: Judgement | None,
     now: datetime,
-) -> Post:
-    """Return a post as it stands after one event."""
-    post, needs_rules = apply_event(before, event, judgement, now)
-    if needs_rules:
-        post = evaluator.judge_arrival(key, evaluator.with_group_and_banks(post), before)
-    elif post.finding.policy_version is None and post.finding.status == "rejected":
-        post = post.with_finding(policy_version=evaluator.policy.version)
+    origin: Origin,
+) -> tuple[Post, Error | None]:
+    """Return a post as it stands after one event, and the error to keep a dead letter for."""
+    post, removal = before, None
+    error = judgement.finding.error if judgement and origin == "stream" else None
+    if before and origin == "stream":
+        # A decision may be pending. It comes first, or an edit could slip past a removal.
+        post = evaluator.refreshed(key, before)
+        removal = removal_of(post, evaluator.said_about(key, post))
+    if not (post and error and is_refused(event, judgement, post)):
+        post, needs_rules = apply_event(post, event, judgement, now, removal)
+        if needs_rules:
+            post = evaluator.judge_arrival(key, post, before)
+        elif post.finding.policy_version is None and post.finding.status == "rejected":
+            post = post.with_finding(policy_version=evaluator.policy.version)
     if event.message.event in REPORTS and (received_at := reports.add(connection, key, event)):
         evaluator.reports[key][event.message.event] = received_at
-    if post.finding.status == "deleted" and evaluator.reports.pop(key, {}):
-        reports.void(connection, key)
-    post = evaluator.with_action(key, post).with_revision(before, now)
-    if post.finding.action == "remove" and not (before and before.finding.action == "remove"):
-        evaluator.count_removal(post.finding.author)
-    return post
+    if post.finding.status == "deleted":
+        was_live = before is not None and before.finding.status != "deleted"
+        if evaluator.reports.pop(key, {}) or was_live:
+            clear_content(connection, [key])
+        if post.cursor and event.record.timestamp_ms <= post.cursor.timestamp_ms:
+            error = None  # a replay must not bring back a deleted post's payload
+    return evaluator.finished(key, post, before, now), error

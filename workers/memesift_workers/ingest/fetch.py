@@ -8,7 +8,7 @@ from functools import cached_property
 
 from memesift_core.errors import Rejected
 from memesift_workers import metrics
-from memesift_workers.domain.apply_event import is_shut_out
+from memesift_workers.domain.apply_event import is_barred
 from memesift_workers.domain.events import Event
 from memesift_workers.ingest.download import TooSlow, download_all
 from memesift_workers.store import posts
@@ -61,11 +61,11 @@ def fetch(
     keys = [posts.key_of(event.id, origin) for event in events]
     with database.begin() as connection:
         markers = posts.markers(connection, keys)
-    shut_out = [is_shut_out(e, markers.get(key)) for e, key in zip(events, keys, strict=True)]
-    urls = [None if out else _url(event) for event, out in zip(events, shut_out, strict=True)]
+    barred = [is_barred(e, markers.get(key)) for e, key in zip(events, keys, strict=True)]
+    urls = [None if out else _url(event) for event, out in zip(events, barred, strict=True)]
     bodies = _download(set(filter(None, urls)), listed_hosts, slow_hosts)
     fetched, slow = [], []
-    for event, out, url in zip(events, shut_out, urls, strict=True):
+    for event, out, url in zip(events, barred, urls, strict=True):
         content = (
             bodies.get(url, TooSlow()) if url else None if out else event.error or event.picture
         )

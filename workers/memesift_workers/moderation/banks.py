@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from memesift_core.errors import UserError
 from memesift_models.media.hamming import HammingIndex
 from memesift_workers.domain.posts import BankAction
-from memesift_workers.store import analyses, banks, pending, previews
+from memesift_workers.store import analyses, banks, pending, seals
 from memesift_workers.store.locks import Lock, lock
 
 _NAME = re.compile(r"[\w][\w .-]{0,63}")
@@ -33,7 +33,10 @@ def add_to_bank(
     matching = _matching_analyses(connection, changed)
     pending.add_posts_of(connection, matching)
     if bank.sealed:
-        previews.drop(connection, analyses.files(connection, matching))
+        seals.add(connection, [(group, name) for group in analyses.groups_of(connection, matching)])
+    elif before and before.sealed:
+        lock(connection, Lock.DECIDING)
+        seals.delete(connection, name)
     return len(added)
 
 
@@ -42,7 +45,14 @@ def remove_from_bank(
 ) -> int:
     """Take out these hashes, or with None delete the whole bank. Return how many were taken out."""
     deleted = banks.delete(connection, banks.id_of(connection, name), hashes)
-    pending.add_posts_of(connection, _matching_analyses(connection, deleted))
+    matching = _matching_analyses(connection, deleted)
+    pending.add_posts_of(connection, matching)
+    lock(connection, Lock.DECIDING)
+    if hashes is None:
+        seals.delete(connection, name)
+    else:  # a group in which another of the bank's hashes matches is sealed again by its posts
+        unsealed = seals.delete(connection, name, analyses.groups_of(connection, matching))
+        pending.add_groups(connection, unsealed)
     return len(deleted)
 
 

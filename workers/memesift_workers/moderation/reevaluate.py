@@ -31,16 +31,12 @@ def reevaluate(
     evaluator = BatchEvaluator(connection, rulebook, keys, list(stored.values()), live=True)
     current, now = {}, datetime.now(UTC)
     for key, before in stored.items():
-        post = before
-        if post.context:
-            post = evaluator.with_group_and_banks(post)
-            if post.facts().banks != before.facts().banks:  # rules may ask about banks
-                post = evaluator.with_rules(key, post)
-            post = change(evaluator, key, post) if change else post
-        current[key] = evaluator.with_action(key, post).with_revision(before, now)
-    revised = [post for key, post in current.items() if post.revision != stored[key].revision]
+        post = evaluator.refreshed(key, before)
+        if change and post.context:
+            post = change(evaluator, key, post)
+        current[key] = evaluator.finished(key, post, before, now)
+    revised = evaluator.save(stored, current, "stream")
     outbox.add(connection, [outbox.verdict_entry(post.verdict()) for post in revised])
-    posts.save(connection, stored, current, "stream")
     return revised
 
 

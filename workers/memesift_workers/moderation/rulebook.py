@@ -23,6 +23,7 @@ class LivePolicy:
     def __init__(self, starting: Policy) -> None:
         self._starting = starting
         self._cached: tuple[int | None, Policy] = (None, starting)
+        self._by_version = {starting.version: starting}
 
     def refresh(self, connection: Connection) -> Policy:
         cached, live = self._cached, policies.live_id(connection)
@@ -32,6 +33,13 @@ class LivePolicy:
             source = policies.source(connection, live)
             cached = self._cached = (live, parse_policy(source, "The applied policy"))
         return cached[1]
+
+    def by_version(self, connection: Connection, version: str) -> Policy | None:
+        """Return an earlier policy, or None if it was a starting file that has since changed."""
+        known = self._by_version
+        if version not in known and (source := policies.source_of_version(connection, version)):
+            known[version] = parse_policy(source, "An earlier policy")
+        return known.get(version)
 
 
 class BankMatcher:

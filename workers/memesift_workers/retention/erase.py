@@ -8,19 +8,22 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from memesift_workers.domain.ordering import OrderCursor
-from memesift_workers.domain.posts import Gone, Post
+from memesift_workers.domain.posts import Gone, Post, Removal
 from memesift_workers.domain.verdicts import DELETED
+from memesift_workers.retention.content import clear_content
 from memesift_workers.retention.sweep import AT_ONCE, sweep
 from memesift_workers.store import (
     counts,
     dead_letters,
     decisions,
     feed,
+    history,
     outbox,
     parked,
     posts,
     released,
     reports,
+    restores,
 )
 from memesift_workers.store.database import Database
 from memesift_workers.store.locks import Lock, lock
@@ -29,7 +32,7 @@ from memesift_workers.store.locks import Lock, lock
 def erase(
     database: Database, ids: Sequence[str], post_ids: Sequence[str], authors: Sequence[str]
 ) -> int:
-    """Erase posts by id, `post_id` or author, and return how many were stored.
+    """Erase posts by id, `post_id` or author, and return how many were stored or parked.
 
     An id that has not arrived still gets its marker.
     """
@@ -49,67 +52,67 @@ def erase(
 
 def prune_posts(connection: Connection, days: float) -> int:
     """Prune one page of the posts that are not waiting and have not changed for so many days."""
-    old = posts.idle(connection, days, AT_ONCE)
-    stored = posts.lock_and_load(connection, old) if old else {}
+    if not (old := posts.idle(connection, days, AT_ONCE)):
+        return 0
+    stored = posts.lock_and_load(connection, old)
     _delete_scanned(connection, {key: post for key, post in stored.items() if old[key] == "scan"})
     idle = {key: post for key, post in stored.items() if old[key] == "stream" and not post.card}
-    markers = {key: _marker(post, "pruned") for key, post in idle.items()}
-    # The hours keep their tallies, which are all that trends need.
-    untallied = [(post.with_finding(labels=None), markers[key]) for key, post in idle.items()]
-    _leave_markers(connection, idle, markers, untallied)
+    idle = {key: post for key, post in idle.items() if not post.gone}  # erased meanwhile
+    feed.clear_of(connection, [post.id for post in idle.values()])
+    clear_content(connection, idle)
+    _leave_markers(connection, idle, {key: _marker(post, "pruned") for key, post in idle.items()})
     return len(old)
 
 
 def _erase(connection: Connection, named: dict[bytes, str]) -> int:
     lock(connection, Lock.RELAYING)  # or a verdict on its way out would land in the feed afterwards
     stored, now = posts.lock_and_load(connection, named), datetime.now(UTC)
-    decisions.unlink(connection, named)
-    parked.delete_of(connection, named)
+    least_revision = restores.least_revision(connection)
+    was_parked = parked.delete_of(connection, named)
     outbox.delete_of(connection, named.values())
     feed.delete_of(connection, named.values())
     markers, notices = {}, []
     for key, id_ in named.items():
         post = stored.get(key) or Post("", DELETED, 0, now, now)
         if post.finding.status != "deleted" or (post.gone == "pruned" and id_):
-            post = replace(
-                post, id=id_, finding=DELETED, revision=post.revision + 1, decided_at=now
-            )
+            post = replace(post, id=id_, finding=DELETED).with_revision(None, now, least_revision)
             notices.append(outbox.verdict_entry(post.verdict()))
         last = post.cursor or OrderCursor(None, 0, [])
         at = max(last.timestamp_ms, time.time_ns() // 10**6)
         cursor = OrderCursor(last.version, at, last.digests)
         markers[key] = _marker(replace(post, cursor=cursor), "erased")
     outbox.add(connection, notices)
-    changes = [(post, markers[key]) for key, post in stored.items()]
-    _leave_markers(connection, stored, markers, changes)
-    return sum(post.gone != "erased" for post in stored.values())
+    reports.delete_of(connection, named)
+    dead_letters.delete_of(connection, named)
+    decisions.unlink(connection, named)
+    _leave_markers(connection, stored, markers)
+    history.delete_of(connection, named)
+    return len(was_parked | {key for key, post in stored.items() if post.gone != "erased"})
 
 
 def _marker(post: Post, gone: Gone) -> Post:
-    times = (post.decided_at, post.decided_at)
+    """Return what stays of a post. A pruned post that was removed stays so if it is edited."""
+    removal = Removal.of(post.finding, []) if post.finding.action == "remove" else None
+    if post.finding.status == "deleted":
+        removal = post.held_removal
     return Post(
-        "", DELETED, post.revision, *times, post.cursor, edition=post.edition + 1, gone=gone
+        *("", DELETED, post.revision, post.decided_at, post.decided_at, post.cursor),
+        edition=post.edition + 1,
+        held_removal=removal if gone == "pruned" else None,
+        gone=gone,
     )
 
 
 def _leave_markers(
-    connection: Connection,
-    stored: dict[bytes, Post],
-    markers: dict[bytes, Post],
-    changes: Sequence[tuple[Post, Post]],
+    connection: Connection, stored: dict[bytes, Post], markers: dict[bytes, Post]
 ) -> None:
     if markers:
-        _delete_traces(connection, list(markers), stored)
         posts.write(connection, markers, "stream")
-        counts.update(connection, changes)
+        released.add(connection, [post.analysis_id for post in stored.values()])
+        counts.update(connection, [(post, markers[key]) for key, post in stored.items()])
 
 
 def _delete_scanned(connection: Connection, scanned: dict[bytes, Post]) -> None:
-    _delete_traces(connection, list(scanned), scanned)
+    reports.delete_of(connection, scanned)
+    released.add(connection, [post.analysis_id for post in scanned.values()])
     posts.delete(connection, scanned)
-
-
-def _delete_traces(connection: Connection, keys: list[bytes], stored: dict[bytes, Post]) -> None:
-    reports.delete_of(connection, keys)
-    dead_letters.delete_of(connection, keys)
-    released.add(connection, [post.analysis_id for post in stored.values()])

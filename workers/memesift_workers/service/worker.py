@@ -23,6 +23,7 @@ from memesift_workers.ingest.readers import Readers
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.service import gauges, upkeep
 from memesift_workers.service.health import serve_health
+from memesift_workers.service.repairs import regroup_stored
 from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.store.database import Database
 from memesift_workers.store.schema import migrate
@@ -53,6 +54,7 @@ def run_worker(settings: Settings, readers: Readers, analyzer: Analyzer) -> None
     relay = Relay(database, brokers)
     _keep_running(relay.run)
     _keep_running(partial(upkeep.reevaluate_pending, database, rulebook, relay.wake))
+    _keep_running(partial(regroup_stored, database, settings))
     _keep_running(partial(upkeep.housekeep, database, settings))
     _keep_running(partial(gauges.watch_outbox, database))
     _keep_running(partial(gauges.watch_lag, brokers, watchdog))

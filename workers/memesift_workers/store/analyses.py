@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, select, update
 
 from memesift_models.bundles.manifest import Manifest
 from memesift_workers.domain.analyses import Analysis, Membership, NewAnalysis
+from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.store.bulk import copy
 from memesift_workers.store.database import sql
 from memesift_workers.store.tables import analyses, items
@@ -94,9 +95,22 @@ def move_file(connection: Connection, sha: str, copy_group: int) -> Sequence[int
     return sql(connection, statement, id=copy_group, sha=sha).scalars().all()
 
 
-def files(connection: Connection, ids: Collection[int]) -> Sequence[str]:
-    query = "SELECT image_sha256 FROM analyses WHERE id = ANY(:ids)"
+def groups_of(connection: Connection, ids: Collection[int]) -> Sequence[int]:
+    query = "SELECT DISTINCT copy_group FROM analyses WHERE id = ANY(:ids) AND copy_group > 0"
     return sql(connection, query, ids=list(ids)).scalars().all()
+
+
+def by_id(connection: Connection, id_: int) -> Row:
+    return connection.execute(select(analyses).filter_by(id=id_)).one()
+
+
+def lines_in_group(connection: Connection, copy_group: int) -> Sequence[Row]:
+    query = "SELECT id, image_sha256, lines FROM analyses WHERE copy_group = :id ORDER BY id"
+    return sql(connection, query, id=copy_group).all()
+
+
+def set_lines(connection: Connection, id_: int, lines: Sequence[Line]) -> None:
+    connection.execute(update(analyses).filter_by(id=id_).values(lines=lines))
 
 
 def hashes_after(connection: Connection, id_: int, count: int) -> Row:

@@ -43,6 +43,11 @@ def as_vector(*sent: bytes) -> np.ndarray:
     return np.frombuffer(b"".join(each[4:] for each in sent), ">f2").astype(np.float32)
 
 
+def as_bytea(value: bytes | None) -> str | None:
+    """Spell bytes as Postgres reads a `bytea` from JSON."""
+    return f"\\x{value.hex()}" if value else None
+
+
 def new_ids(connection: Connection, table: Table, count: int) -> Sequence[int]:
     """Reserve `count` ids from a table's sequence."""
     statement = f"SELECT nextval('{table.name}_id_seq') FROM generate_series(1, :count)"

@@ -19,10 +19,7 @@ _FILTERS = {
     "emotion": "labels->'emotion'->>'label' = :emotion",
 }
 _WITH_POSTS = """
-    SELECT items.*, waiting, coalesce(size, 1) AS size, ARRAY(
-        SELECT reason FROM reports WHERE item_key = items.key AND NOT void AND reason IS NOT NULL
-        ORDER BY id DESC LIMIT 3
-    ) AS complaints
+    SELECT items.*, waiting, coalesce(size, 1) AS size, is_sealed(items), last_decided_at(items)
     FROM cards JOIN LATERAL (
         SELECT * FROM items WHERE card = cards.id AND {} ORDER BY urgency DESC LIMIT 1
     ) AS items ON true

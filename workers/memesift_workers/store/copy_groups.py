@@ -78,6 +78,18 @@ def replace_vectors(connection: Connection, id_: int, member: Member) -> None:
     sql(connection, _REPLACE_VECTORS, id=id_, **names, **vectors)
 
 
+def first_member(connection: Connection, id_: int) -> Row | None:
+    query = "SELECT id, family, image_sha256, lines FROM copy_groups WHERE id = :id"
+    return sql(connection, query, id=id_).first()
+
+
+def set_lines(connection: Connection, group: Row, lines: Sequence[Line]) -> None:
+    """Correct the lines of a group's first member, and file the group under their keys."""
+    _unfile(connection, [group])
+    connection.execute(update(copy_groups).filter_by(id=group.id).values(lines=lines))
+    _file(connection, {group.id: filed_under(core_letters(lines), group.family)})
+
+
 def orphaned(connection: Connection, ids: Collection[int]) -> Sequence[Row]:
     """Return those of these groups whose first member is no longer in them."""
     return sql(connection, _ORPHANED, ids=list(ids)).all()
@@ -85,12 +97,7 @@ def orphaned(connection: Connection, ids: Collection[int]) -> Sequence[Row]:
 
 def pass_on(connection: Connection, orphans: Sequence[Row]) -> None:
     """Make each orphaned group's oldest member its first, and delete the groups that are empty."""
-    filed = [
-        (key, group.id)
-        for group in orphans
-        for key in filed_under(core_letters(stored_lines(group)), group.family)
-    ]
-    sql(connection, _UNFILE, keys=[key for key, _ in filed], ids=[id_ for _, id_ in filed])
+    _unfile(connection, orphans)
     families = {group.id: group.family for group in orphans}
     oldest = sql(connection, _OLDEST_MEMBERS, ids=list(families)).scalars().all()
     for analysis in connection.execute(select(analyses).where(analyses.c.id.in_(oldest))).all():
@@ -124,3 +131,12 @@ def _row(first: Member) -> dict[str, Any]:
 def _file(connection: Connection, keys: Mapping[int, list[int]]) -> None:
     rows = [{"key": key, "copy_group": id_} for id_, filed in keys.items() for key in filed]
     bulk.copy(connection, group_keys, rows)
+
+
+def _unfile(connection: Connection, groups: Sequence[Row]) -> None:
+    filed = [
+        (key, group.id)
+        for group in groups
+        for key in filed_under(core_letters(stored_lines(group)), group.family)
+    ]
+    sql(connection, _UNFILE, keys=[key for key, _ in filed], ids=[id_ for _, id_ in filed])

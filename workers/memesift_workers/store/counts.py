@@ -1,4 +1,4 @@
-"""Keep running counts for groups, cards and hours, so that no page or rule has to count rows."""
+"""Keep running counts for groups, cards and daily caps, so that no page or rule counts rows."""
 
 import json
 from collections import defaultdict
@@ -7,7 +7,6 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from memesift_models.bundles.manifest import RISKS
 from memesift_workers.domain.posts import Post
 from memesift_workers.store.database import sql
 from memesift_workers.store.locks import Lock, lock
@@ -33,13 +32,7 @@ _UPDATE = f"""
     ORDER BY id
     ON CONFLICT (id) DO UPDATE SET waiting = cards.waiting + excluded.waiting,
         urgency = coalesce((SELECT max(urgency) FROM items WHERE card = excluded.id), 0);
-    DELETE FROM cards WHERE id = ANY(:emptied) AND waiting <= 0;
-
-    INSERT INTO tallies SELECT * FROM json_populate_recordset(NULL\\:\\:tallies, :hours)
-    ORDER BY hour, action, emotion
-    ON CONFLICT (hour, action, emotion) DO UPDATE SET posts = tallies.posts + excluded.posts,
-        hate = tallies.hate + excluded.hate, abuse = tallies.abuse + excluded.abuse,
-        harm = tallies.harm + excluded.harm"""
+    DELETE FROM cards WHERE id = ANY(:emptied) AND waiting <= 0"""
 
 
 def update(connection: Connection, changes: Sequence[tuple[Post | None, Post]]) -> None:
@@ -47,7 +40,7 @@ def update(connection: Connection, changes: Sequence[tuple[Post | None, Post]]) 
 
     Call it after the posts' rows are written, because a card's urgency is read from them.
     """
-    groups, cards, hours = (defaultdict[Any, Any](lambda: defaultdict(int)) for _ in range(3))
+    groups, cards = (defaultdict[Any, Any](lambda: defaultdict(int)) for _ in range(2))
     for before, after in changes:
         for sign, post in ((-1, before), (1, after)):
             if post is None:
@@ -62,23 +55,12 @@ def update(connection: Connection, changes: Sequence[tuple[Post | None, Post]]) 
             if post.card:
                 cards[post.card]["waiting"] += sign
                 cards[post.card]["urgency"] = post.urgency
-            if finding.labels is not None and finding.risk is not None:
-                hour = post.first_seen_at.replace(minute=0, second=0, microsecond=0).isoformat()
-                tally = hours[
-                    hour, finding.action, finding.labels.get("emotion", {}).get("label", "")
-                ]
-                tally["posts"] += sign
-                for name in RISKS:
-                    tally[name] += sign * finding.risk.get(name, 0)
     sql(
         connection,
         _UPDATE,
         groups=json.dumps([{"id": id_, **values} for id_, values in groups.items()]),
         cards=json.dumps([{"id": id_, **values} for id_, values in cards.items()]),
         emptied=list(cards),
-        hours=json.dumps(
-            [dict(hour=h, action=a, emotion=e, **v) for (h, a, e), v in hours.items()]
-        ),
     )
 
 

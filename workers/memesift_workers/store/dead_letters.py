@@ -13,9 +13,16 @@ from memesift_workers.store import outbox
 from memesift_workers.store.database import delete_older, sql
 from memesift_workers.store.tables import dead_letters
 
-# A dead letter must not be replayed if its post has since been edited, deleted or processed.
-_STILL_REJECTED = """status = 'rejected'
-    AND mark->'digests'->>-1 = left(encode(sha256(value), 'hex'), 32)"""
+# A dead letter must not be replayed if a later message for its post has come. Either it is the
+# message in force, or it was refused and is newer than the message in force.
+_STILL_REJECTED = """(
+    status = 'rejected' AND mark->'digests'->>-1 = left(encode(sha256(value), 'hex'), 32)
+    OR CAST(mark->>'timestamp_ms' AS bigint) < letter.timestamp_ms
+) AND NOT EXISTS (
+    SELECT FROM dead_letters AS later
+    WHERE later.item_key = letter.item_key AND later.id > letter.id AND later.value <> letter.value
+        AND CAST(later.error->>'retryable' AS boolean)
+)"""
 _LETTERS = "dead_letters AS letter JOIN items ON items.key = item_key"
 _FILTER = "(:code = '' OR letter.error->>'code' = :code) AND (:post = '' OR item_id = :post)"
 _CAUSES = f"""
@@ -27,7 +34,8 @@ _LIST = f"""
     SELECT item_id, letter.error, letter.created_at FROM {_LETTERS} WHERE {_FILTER}
     ORDER BY letter.id DESC LIMIT :limit"""
 _REPLAYABLE = f"""
-    SELECT letter.id, item_id, value, CAST(mark->>'timestamp_ms' AS bigint) AS timestamp_ms
+    SELECT letter.id, item_id, value,
+        greatest(CAST(mark->>'timestamp_ms' AS bigint), letter.timestamp_ms) AS timestamp_ms
     FROM {_LETTERS} WHERE letter.id > :after AND letter.id <= :last AND {_FILTER}
         AND {_STILL_REJECTED}
         AND (:everything OR CAST(letter.error->>'retryable' AS boolean))

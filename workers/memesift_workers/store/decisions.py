@@ -2,25 +2,38 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 from sqlalchemy import Connection, Row
 
 from memesift_workers.domain.decisions import Category, Decision, Scope
 from memesift_workers.store.database import sql
 
-_ADD = "SELECT record_decision(:who, :id, :action, :scope, :category, :note, :labels)"
+_ADD = """
+    SELECT record_decision(
+        :who, :post, :action, :scope, :category, :note, :labels, :is_admin, :token, :last_report
+    )"""
 _STANDING = f"""
     SELECT item_key, copy_group, {", ".join(Decision._fields)} FROM rulings
-    WHERE undone_at IS NULL
-        AND (item_key = ANY(:keys) OR copy_group = ANY(:groups) AND scope <> 'post')
-    ORDER BY id"""
+    WHERE undone_at IS NULL AND (
+        item_key = ANY(:keys) OR copy_group = ANY(:groups) AND scope <> 'post' OR id = ANY(:ids)
+    ) ORDER BY id"""
+_REPEATED = """
+    SELECT id FROM rulings
+    WHERE item_key = :key AND moderator = :who AND token = :token AND undone_at IS NULL
+        AND action = :action AND scope = :scope AND coalesce(category = :category, true)"""
+_ON_POST_OR_GROUP = "item_key = :key OR rulings.copy_group = :group AND scope <> 'post'"
 _LOG = """
     SELECT rulings.*, items.id AS post, items.caption, items.status FROM rulings
-    JOIN items ON items.key = item_key WHERE {} ORDER BY rulings.id DESC LIMIT :limit"""
+    LEFT JOIN items ON items.key = item_key WHERE {} ORDER BY rulings.id DESC LIMIT :limit"""
+_MOVE = """
+    UPDATE rulings SET copy_group = :new WHERE copy_group = :old AND analysis_id = ANY(:analyses)
+    RETURNING scope"""
 _UNLINK = """
     INSERT INTO released SELECT analysis_id FROM rulings
     WHERE item_key = ANY(:keys) AND analysis_id IS NOT NULL;
-    UPDATE rulings SET analysis_id = NULL, note = NULL, labels = NULL WHERE item_key = ANY(:keys)"""
+    UPDATE rulings SET item_key = NULL, analysis_id = NULL, note = NULL, labels = NULL
+    WHERE item_key = ANY(:keys)"""
 _REACH = {
     "post": "1",
     "everywhere": "(SELECT size FROM group_counts WHERE copy_group = post.copy_group)",
@@ -29,20 +42,36 @@ _REACH = {
 }
 
 
-def add(
+def add(connection: Connection, labels: dict[str, str], **arguments: Any) -> int:
+    """Call `record_decision` with these arguments, and return the number. Raises `UserError`."""
+    corrected = json.dumps(labels) if labels else None
+    return sql(connection, _ADD, labels=corrected, **arguments).scalar_one()
+
+
+def repeated(
     connection: Connection,
+    key: bytes,
     who: str,
-    id_: str,
+    token: str,
     action: str,
     scope: Scope,
     category: Category | None,
-    note: str | None,
-    labels: dict[str, str] | None,
-) -> int:
-    """Record a decision, and return its number. Raises `UserError`."""
-    values = {"who": who, "id": id_, "action": action, "scope": scope, "category": category}
-    values |= {"note": note, "labels": json.dumps(labels) if labels else None}
-    return sql(connection, _ADD, **values).scalar_one()
+) -> int | None:
+    """Return the number of the same decision, if this moderator has made it with this token."""
+    values = {"who": who, "token": token, "action": action, "scope": scope, "category": category}
+    return sql(connection, _REPEATED, key=key, **values).scalar()
+
+
+def last_changed(connection: Connection, key: bytes, copy_group: int | None) -> Row | None:
+    """Return the decision on a post or its group that was last made or undone."""
+    order = "ORDER BY greatest(decided_at, undone_at) DESC LIMIT 1"
+    query = f"SELECT * FROM rulings WHERE {_ON_POST_OR_GROUP} {order}"
+    return sql(connection, query, key=key, group=copy_group).first()
+
+
+def shown_rules(connection: Connection, key: bytes) -> list[str]:
+    query = "SELECT shown_rules(items) FROM items WHERE key = :key"
+    return sql(connection, query, key=key).scalar_one()
 
 
 def undo(connection: Connection, who: str, decision: int) -> None:
@@ -50,11 +79,21 @@ def undo(connection: Connection, who: str, decision: int) -> None:
 
 
 def standing(
-    connection: Connection, keys: Collection[bytes], groups: Collection[int]
-) -> Iterator[tuple[bytes, int | None, Decision]]:
-    """Yield the decisions on these posts and groups, oldest first, with their posts and groups."""
-    for key, group, *fields in sql(connection, _STANDING, keys=list(keys), groups=list(groups)):
-        yield bytes(key), group, Decision(*fields)
+    connection: Connection, keys: Collection[bytes], groups: Collection[int], ids: Collection[int]
+) -> Iterator[tuple[bytes | None, int | None, Decision]]:
+    """Yield the decisions on these posts and groups and with these ids, unless they are undone.
+
+    The oldest comes first, each after the key of its post and its group.
+    """
+    wanted = {"keys": list(keys), "groups": list(groups), "ids": list(ids)}
+    for key, group, *fields in sql(connection, _STANDING, **wanted):
+        yield key and bytes(key), group, Decision(*fields)
+
+
+def move(connection: Connection, analyses: Collection[int], old: int, new: int) -> bool:
+    """Move the decisions on these pictures to another group. Tell whether any covers copies."""
+    scopes = sql(connection, _MOVE, analyses=list(analyses), old=old, new=new).scalars()
+    return any(scope != "post" for scope in scopes)
 
 
 def moderator_of(connection: Connection, decision: int) -> str | None:
@@ -74,8 +113,9 @@ def log(connection: Connection, before: int | None, moderator: str, limit: int) 
 
 def bearing_on(connection: Connection, key: bytes, copy_group: int | None) -> Sequence[Row]:
     """Return the newest decisions on a post and on its group, undone ones too."""
-    where = "item_key = :key OR rulings.copy_group = :group AND scope <> 'post'"
-    return sql(connection, _LOG.format(where), key=key, group=copy_group, limit=50).all()
+    return sql(
+        connection, _LOG.format(_ON_POST_OR_GROUP), key=key, group=copy_group, limit=50
+    ).all()
 
 
 def unlink(connection: Connection, keys: Collection[bytes]) -> None:

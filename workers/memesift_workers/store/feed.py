@@ -4,7 +4,20 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
+from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.store.database import delete_older, sql
+
+# Matches a verdict, as JSON in `value`, that says that its post is deleted.
+IS_DELETION = """value LIKE '%"status":"deleted"%' AND CAST(value AS json)->>'status' = 'deleted'"""
+
+_REWRITE = """
+    UPDATE feed SET value = given.value FROM unnest(:positions, :values) AS given (id, value)
+    WHERE feed.id = given.id"""
+_BEFORE_DELETION = f"""
+    SELECT id, value FROM feed JOIN (
+        SELECT key, max(id) AS deleted_at FROM feed WHERE id = ANY(:positions) AND {IS_DELETION}
+        GROUP BY key
+    ) AS deletions USING (key) WHERE id < deleted_at"""
 
 
 def after(connection: Connection, position: int, limit: int) -> list[tuple[int, str]]:
@@ -13,9 +26,29 @@ def after(connection: Connection, position: int, limit: int) -> list[tuple[int, 
     return [(row.id, row.value) for row in sql(connection, query, after=position, limit=limit)]
 
 
+def clear_deleted(connection: Connection, positions: Collection[int]) -> None:
+    """Take the content out of the earlier verdicts of the posts that these positions delete."""
+    _clear(connection, dict(sql(connection, _BEFORE_DELETION, positions=list(positions)).all()))
+
+
+def clear_of(connection: Connection, ids: Collection[str]) -> None:
+    """Take the content out of these posts' verdicts."""
+    query = "SELECT id, value FROM feed WHERE key = ANY(:ids)"
+    _clear(connection, dict(sql(connection, query, ids=list(ids)).all()))
+
+
 def delete_of(connection: Connection, ids: Collection[str]) -> None:
-    sql(connection, "DELETE FROM feed WHERE key = ANY(:ids)", ids=list(ids))
+    """Delete these posts' verdicts, apart from those that announce a delete."""
+    statement = f"DELETE FROM feed WHERE key = ANY(:ids) AND NOT ({IS_DELETION})"
+    sql(connection, statement, ids=list(ids))
 
 
 def expire(connection: Connection, days: float, limit: int) -> int:
     return delete_older(connection, "feed", days, limit)
+
+
+def _clear(connection: Connection, values: dict[int, str]) -> None:
+    if values:
+        cleared = [Verdict.model_validate_json(each).without_content() for each in values.values()]
+        texts = [each.model_dump_json() for each in cleared]
+        sql(connection, _REWRITE, positions=list(values), values=texts)

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from memesift_workers.domain.topic_names import VERDICTS
 from memesift_workers.domain.verdicts import Verdict
+from memesift_workers.store import feed
 from memesift_workers.store.bulk import copy
 from memesift_workers.store.database import sql
 from memesift_workers.store.locks import Lock, lock
@@ -16,7 +17,8 @@ _BATCH = 1_000
 # It runs under the relay's lock, so the feed's positions rise in the order of its commits.
 _MOVE_TO_FEED = """
     WITH moved AS (DELETE FROM outbox WHERE id = ANY(:ids) RETURNING *)
-    INSERT INTO feed (key, value) SELECT key, value FROM moved WHERE topic = :topic ORDER BY id"""
+    INSERT INTO feed (key, value) SELECT key, value FROM moved WHERE topic = :topic ORDER BY id
+    RETURNING id"""
 
 
 class OutboxEntry(NamedTuple):
@@ -40,12 +42,15 @@ def drain(connection: Connection, publish: Callable[[list[OutboxEntry]], None]) 
     rows = connection.execute(select(*columns).order_by(outbox.c.id).limit(_BATCH)).all()
     if rows:
         publish([OutboxEntry(*row[1:]) for row in rows])
-        sql(connection, _MOVE_TO_FEED, ids=[row.id for row in rows], topic=VERDICTS)
+        moved = sql(connection, _MOVE_TO_FEED, ids=[row.id for row in rows], topic=VERDICTS)
+        feed.clear_deleted(connection, moved.scalars().all())
     return len(rows)
 
 
 def delete_of(connection: Connection, ids: Collection[str]) -> None:
-    sql(connection, "DELETE FROM outbox WHERE key = ANY(:ids)", ids=list(ids))
+    """Delete these posts' entries, apart from those that announce a delete."""
+    statement = f"DELETE FROM outbox WHERE key = ANY(:ids) AND NOT ({feed.IS_DELETION})"
+    sql(connection, statement, ids=list(ids))
 
 
 def age(connection: Connection) -> float:

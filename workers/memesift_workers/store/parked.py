@@ -12,8 +12,8 @@ from memesift_workers.store.database import sql
 _LEASE_SECONDS = 60
 _COLUMNS = ", ".join(f'"{field.name}"' for field in fields(KafkaRecord))
 _PARK = f"""
-    INSERT INTO parked (item_key, author_key, {_COLUMNS})
-    VALUES (:item, :author, {", ".join(f":{field.name}" for field in fields(KafkaRecord))})
+    INSERT INTO parked (item_key, author_key, post_key, {_COLUMNS})
+    VALUES (:item, :author, :post, {", ".join(f":{field.name}" for field in fields(KafkaRecord))})
     ON CONFLICT DO NOTHING"""
 _TAKE = f"""
     UPDATE parked SET taken_until = now() + :seconds * interval '1 second' WHERE id IN (
@@ -24,7 +24,8 @@ _TAKE = f"""
 def park(connection: Connection, events: Sequence[Event]) -> None:
     """Store events for later, under keys by which erasing a post or an author finds them."""
     for event in events:
-        owners = {"item": posts.key_of(event.id), "author": posts.author_key(event.message.author)}
+        owners = {"item": posts.key_of(event.id), "author": posts.digest_of(event.message.author)}
+        owners["post"] = posts.digest_of(event.message.post_id)
         sql(connection, _PARK, **vars(event.record), **owners)
 
 
@@ -48,5 +49,7 @@ def count(connection: Connection) -> int:
     return sql(connection, "SELECT count(*) FROM parked").scalar_one()
 
 
-def delete_of(connection: Connection, keys: Collection[bytes]) -> None:
-    sql(connection, "DELETE FROM parked WHERE item_key = ANY(:keys)", keys=list(keys))
+def delete_of(connection: Connection, keys: Collection[bytes]) -> set[bytes]:
+    """Delete these posts' parked messages, and return the keys that had any."""
+    statement = "DELETE FROM parked WHERE item_key = ANY(:keys) RETURNING item_key"
+    return set(map(bytes, sql(connection, statement, keys=list(keys)).scalars()))

@@ -22,6 +22,11 @@ def source(connection: Connection, id_: int) -> str:
     return sql(connection, "SELECT source FROM policies WHERE id = :id", id=id_).scalar_one()
 
 
+def source_of_version(connection: Connection, version: str) -> str | None:
+    query = "SELECT source FROM policies WHERE version = :version LIMIT 1"
+    return sql(connection, query, version=version).scalar()
+
+
 def apply(connection: Connection, policy: Policy, who: str) -> None:
     sql(connection, _APPLY, version=policy.version, source=policy.source, who=who)
 

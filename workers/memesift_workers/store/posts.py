@@ -13,32 +13,39 @@ from memesift_workers.domain.events import as_time
 from memesift_workers.domain.ordering import OrderCursor
 from memesift_workers.domain.policy.facts import Context
 from memesift_workers.domain.policy.policy import Fired
-from memesift_workers.domain.posts import OWN_CARD, BankMatch, Gone, Post
+from memesift_workers.domain.posts import OWN_CARD, BankMatch, Gone, Post, Removal
 from memesift_workers.domain.verdicts import Finding
 from memesift_workers.store import counts
+from memesift_workers.store.bulk import as_bytea
 from memesift_workers.store.database import sql
 from memesift_workers.store.locks import Lock, lock
 from memesift_workers.store.tables import items
 
 Origin = Literal["stream", "scan"]
 
-_MOST_REMOVALS = 1_000
 # The fields of a `Post` that are stored as they are.
 _PLAIN = (
     *("id", "revision", "decided_at", "first_seen_at", "text", "analysis_id", "edition"),
     *("audit", "card", "urgency"),
 )
-_REPLACED = [each.name for each in items.c if each.name not in ("key", "author_key")]
-# An author's key outlives a delete, so that erasing the author finds what is left.
+# These hashes outlive a delete, so that erasing by author or by `post_id` finds what is left.
+_OWNERS = ("author_key", "post_key")
+_CHANGES = [
+    *(f"{c.name} = excluded.{c.name}" for c in items.c if c.name not in ("key", *_OWNERS)),
+    *(
+        f"{name} = CASE WHEN excluded.origin <> 'erased' "
+        f"THEN coalesce(excluded.{name}, items.{name}) END"
+        for name in _OWNERS
+    ),
+]
 _UPSERT = f"""
     INSERT INTO items SELECT * FROM json_populate_recordset(CAST(NULL AS items), :rows)
-    ON CONFLICT (key) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _REPLACED)},
-        author_key = CASE WHEN excluded.origin <> 'erased'
-            THEN coalesce(excluded.author_key, items.author_key) END"""
+    ON CONFLICT (key) DO UPDATE SET {", ".join(_CHANGES)}"""
 _FIND = """
-    SELECT key, id FROM items WHERE origin = 'stream' AND post_id = ANY(:post_ids)
+    SELECT key, id FROM items WHERE origin <> 'scan' AND post_key = ANY(:posts)
     UNION SELECT key, id FROM items WHERE author_key = ANY(:authors)
-    UNION SELECT item_key, '' FROM parked WHERE author_key = ANY(:authors)"""
+    UNION SELECT item_key, '' FROM parked
+    WHERE author_key = ANY(:authors) OR post_key = ANY(:posts)"""
 _IDLE = """
     SELECT key, origin FROM items WHERE origin IN ('stream', 'scan') AND card IS NULL
         AND first_seen_at < now() - :days * interval '1 day'
@@ -49,19 +56,15 @@ _PAGE = """
     WHERE first_seen_at >= :at AND (first_seen_at, key) > (:at, :key) AND first_seen_at < :until
         AND origin = 'stream' AND status = 'ok'
     ORDER BY first_seen_at, key LIMIT :n"""
-_REMOVALS = """
-    SELECT name, (SELECT count(*) FROM (
-        SELECT FROM items WHERE author = name AND action = 'remove' AND origin = 'stream'
-        LIMIT :most
-    ) AS removed) FROM unnest(CAST(:names AS text[])) AS name"""
 
 
 def key_of(id_: str, origin: Origin = "stream") -> bytes:
     return hashlib.sha256(f"{origin}:{id_}".encode()).digest()
 
 
-def author_key(author: str | None) -> bytes | None:
-    return None if author is None else hashlib.sha256(author.encode()).digest()
+def digest_of(name: str | None) -> bytes | None:
+    """Return the hash under which an author or a `post_id` is kept after a delete."""
+    return None if name is None else hashlib.sha256(name.encode()).digest()
 
 
 def markers(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
@@ -95,6 +98,7 @@ def as_post(row: Row) -> Post:
         fired=fired,
         banks=banks,
         open_reports=tuple(row.open_reports),
+        held_removal=row.held_removal and Removal(**row.held_removal),
         gone=None if row.origin in get_args(Origin) else row.origin,
     )
 
@@ -112,7 +116,7 @@ def find(
     connection: Connection, post_ids: Sequence[str], authors: Sequence[str]
 ) -> dict[bytes, str]:
     """Return the key and id of every post with one of these `post_id`s or authors."""
-    wanted = {"post_ids": list(post_ids), "authors": [author_key(each) for each in authors]}
+    wanted = {"posts": list(map(digest_of, post_ids)), "authors": list(map(digest_of, authors))}
     return dict(sorted((bytes(key), id_) for key, id_ in sql(connection, _FIND, **wanted)))
 
 
@@ -126,11 +130,6 @@ def page_after(
 ) -> Sequence[Row]:
     """Return the next readable posts in the order of their `first_seen_at` and `key`."""
     return sql(connection, _PAGE, at=at, key=key, until=until, n=limit).all()
-
-
-def removals(connection: Connection, authors: Collection[str]) -> dict[str | None, int]:
-    """Count each author's removed posts, up to 1,000."""
-    return dict(sql(connection, _REMOVALS, names=list(authors), most=_MOST_REMOVALS).all())
 
 
 def save(
@@ -166,9 +165,11 @@ def _with_card_id(key: bytes, post: Post, origin: Origin) -> Post:
 def _row(key: bytes, post: Post, origin: Origin) -> dict[str, Any]:
     return post.finding.model_dump() | {
         **{name: getattr(post, name) for name in _PLAIN},
-        "key": _as_bytea(key),
+        "key": as_bytea(key),
         "origin": post.gone or origin,
-        "author_key": _as_bytea(author_key(post.finding.author)),
+        "author_key": as_bytea(digest_of(post.finding.author)),
+        "post_key": as_bytea(digest_of(post.finding.post_id)),
+        "held_removal": post.held_removal,
         "mark": post.cursor and vars(post.cursor),
         "context": post.context and post.context.model_dump(exclude_defaults=True),
         "fired": [each.model_dump(exclude_defaults=True) for each in post.fired] or None,
@@ -176,7 +177,3 @@ def _row(key: bytes, post: Post, origin: Origin) -> dict[str, Any]:
         "open_reports": list(post.open_reports),
         "created_time": as_time(post.finding.created_at),
     }
-
-
-def _as_bytea(value: bytes | None) -> str | None:
-    return f"\\x{value.hex()}" if value else None

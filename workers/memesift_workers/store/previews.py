@@ -1,4 +1,4 @@
-"""Store the small pictures that moderators see. A match on a sealed bank never has one."""
+"""Store the small pictures that moderators see. A sealed copy group never has any."""
 
 from collections.abc import Collection, Mapping
 
@@ -6,6 +6,14 @@ from sqlalchemy import Connection
 
 from memesift_workers.store.database import sql
 
+_UNSEALED = """NOT EXISTS (
+    SELECT FROM analyses JOIN sealed_groups USING (copy_group) WHERE analyses.image_sha256 = sha
+)"""
+_ADD = f"""
+    INSERT INTO previews SELECT * FROM unnest(:shas, :jpegs) AS given (sha, jpeg) WHERE {_UNSEALED}
+    ORDER BY 1 ON CONFLICT DO NOTHING"""
+_READ = f"""
+    SELECT jpeg FROM previews, CAST(:sha AS text) AS sha WHERE image_sha256 = sha AND {_UNSEALED}"""
 _DROP_UNNEEDED = """
     DELETE FROM previews WHERE image_sha256 = ANY(:shas)
         AND NOT EXISTS (SELECT FROM analyses WHERE image_sha256 = previews.image_sha256)"""
@@ -21,13 +29,7 @@ _EXPIRE = """
 def add(connection: Connection, jpegs: Mapping[str, bytes]) -> None:
     """Store previews, given by the SHA-256 of their pictures. Existing previews are kept."""
     if jpegs:
-        sql(
-            connection,
-            """INSERT INTO previews SELECT * FROM unnest(:shas, :jpegs) ORDER BY 1
-            ON CONFLICT DO NOTHING""",
-            shas=list(jpegs),
-            jpegs=list(jpegs.values()),
-        )
+        sql(connection, _ADD, shas=list(jpegs), jpegs=list(jpegs.values()))
 
 
 def lacking(connection: Connection, shas: Collection[str]) -> set[str]:
@@ -37,13 +39,8 @@ def lacking(connection: Connection, shas: Collection[str]) -> set[str]:
 
 
 def read(connection: Connection, sha: str) -> bytes | None:
-    jpeg = sql(connection, "SELECT jpeg FROM previews WHERE image_sha256 = :sha", sha=sha).scalar()
+    jpeg = sql(connection, _READ, sha=sha).scalar()
     return jpeg and bytes(jpeg)
-
-
-def drop(connection: Connection, shas: Collection[str]) -> None:
-    if shas:
-        sql(connection, "DELETE FROM previews WHERE image_sha256 = ANY(:shas)", shas=list(shas))
 
 
 def drop_unneeded(connection: Connection, shas: Collection[str]) -> None:

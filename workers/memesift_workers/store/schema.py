@@ -14,7 +14,7 @@ from memesift_workers.store.locks import LOCK_SPACE, Lock, lock
 _VERSION_TABLE = "memesift_schema"
 _HERE = Path(__file__).parent
 _MIGRATIONS = _HERE / "migrations"
-_SQL_FILES = ("storage", "views", "decisions", "roles", "grants")
+_SQL_FILES = ("storage", "internal", "views", "decisions", "roles", "grants")
 # What the files in `sql/` name in braces.
 _PLACEHOLDERS = {
     "deciding_lock": f"{LOCK_SPACE}, {int(Lock.DECIDING)}",

@@ -88,9 +88,11 @@ items = Table(
     Column("urgency", REAL, nullable=False, server_default=text("0")),
     # Outlives a delete, so that erasing the author finds the post.
     Column("author_key", LargeBinary),
+    Column("held_removal", _JSON),
+    # Like `author_key`, for the `post_id`.
+    Column("post_key", LargeBinary),
     CheckConstraint("origin IN ('stream', 'scan', 'erased', 'pruned')"),
     Index("items_analysis_id_idx", "analysis_id"),
-    Index("items_author_idx", "author", postgresql_where=text("action = 'remove'")),
     Index("items_author_key_idx", "author_key", postgresql_where=text("author_key IS NOT NULL")),
     Index("items_by_age", "first_seen_at", postgresql_where=text("origin IN ('stream', 'scan')")),
     Index("items_card_urgency_idx", "card", "urgency", postgresql_where=text("card IS NOT NULL")),
@@ -116,11 +118,45 @@ items = Table(
         postgresql_where=text("card IS NOT NULL"),
     ),
     Index("items_scanned", "first_seen_at", postgresql_where=text("origin = 'scan'")),
+    Index("items_by_post_key", "post_key", postgresql_where=text("post_key IS NOT NULL")),
+    Index(
+        "items_held",
+        text("held_removal jsonb_path_ops"),
+        postgresql_using="gin",
+        postgresql_where=text("held_removal IS NOT NULL"),
+    ),
+    Index("items_reported", "card", postgresql_where=text("open_reports <> '{}'")),
+)
+
+# Every revision of every post, and every split. `caption` and `text` are set in the first revision
+# of each edition, until the post is deleted.
+post_history = Table(
+    "post_history",
+    metadata,
+    _serial(),
+    Column("at", _TIME, nullable=False),
+    Column("item_key", LargeBinary, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("moderator", Text),
+    Column("revision", Integer),
+    *(Column(name, Text) for name in ("status", "action", "source", "category")),
+    Column("reasons", ARRAY(Text)),
+    Column("copy_group", BigInteger),
+    Column("author_key", LargeBinary),
+    Column("first_seen_at", _TIME),
+    Column("created_time", _TIME),
+    Column("emotion", Text),
+    Column("risk", _JSON),
+    Column("caption", Text),
+    Column("text", Text),
+    Index("post_history_by_post", "item_key", "id"),
+    Index("post_history_by_age", "first_seen_at"),
+    Index("post_history_strikes", "author_key", postgresql_where=text("action = 'remove'")),
 )
 
 # Users' reports and appeals. Those of a deleted post are void, and keep no words.
-reports = Table(
-    "reports",
+post_reports = Table(
+    "post_reports",
     metadata,
     _serial(),
     Column(
@@ -135,7 +171,11 @@ reports = Table(
     Column("reason", Text),
     Column("received_at", _TIME, nullable=False, server_default=_CLOCK),
     Column("void", Boolean, nullable=False, server_default=text("false")),
+    Column("answered_by", BigInteger, ForeignKey("rulings.id")),
     UniqueConstraint("item_key", "digest", "timestamp_ms"),
+    Index(
+        "post_reports_by_answer", "answered_by", postgresql_where=text("answered_by IS NOT NULL")
+    ),
 )
 
 # Moderators' decisions. The `decisions` view shows them.
@@ -160,18 +200,27 @@ rulings = Table(
     Column("audit", Boolean, nullable=False, server_default=text("false")),
     Column("undone_at", _TIME),
     Column("undone_by", Text),
+    Column("shown_rules", ARRAY(Text), nullable=False, server_default=text("'{}'")),
+    Column("shown_banks", ARRAY(Text), nullable=False, server_default=text("'{}'")),
+    Column("overrides_banks", Boolean, nullable=False, server_default=text("false")),
+    Column("refused_appeal", Boolean, nullable=False, server_default=text("false")),
+    # What the moderator saw, by which a decision that is sent twice is known.
+    Column("token", Text),
     Index("rulings_analysis_id_idx", "analysis_id"),
     Index("rulings_copy_group_idx", "copy_group"),
     Index("rulings_decided_at_idx", "decided_at"),
     Index("rulings_item_key_idx", "item_key"),
 )
 
-# Posts that a decision or a change to a bank has put in doubt, and that wait to be reevaluated.
-stale = Table(
-    "stale",
+# Posts that wait to be reevaluated after a decision, a split or a change to a bank.
+pending = Table(
+    "pending",
     metadata,
     _serial(),
     Column("item_key", LargeBinary, nullable=False),
+    Column("turn", BigInteger, nullable=False),
+    Index("pending_by_turn", "turn", "id"),
+    Index("pending_by_post", "item_key"),
 )
 
 # What the models made of one file, for one reader and one bundle.
@@ -271,6 +320,21 @@ families = Table(
     Index("families_near", text("vector halfvec_ip_ops"), postgresql_using="hnsw"),
 )
 
+# The copy groups that keep no previews, each with the name of a sealed bank that matches in it.
+sealed_groups = Table(
+    "sealed_groups",
+    metadata,
+    Column(
+        "copy_group", BigInteger, ForeignKey("copy_groups.id", ondelete="CASCADE"), primary_key=True
+    ),
+    Column("bank", Text, primary_key=True),
+)
+
+# Analyses whose margins were found by an earlier rule, and whose groups have yet to be checked.
+regrouping = Table(
+    "regrouping", metadata, Column("analysis_id", BigInteger, primary_key=True, autoincrement=False)
+)
+
 # The queue: how many posts wait on each card, and who has claimed it.
 cards = Table(
     "cards",
@@ -344,6 +408,16 @@ feed = Table(
     Index("feed_key_idx", "key", postgresql_using="hash"),
 )
 
+# Each restore from a backup, with the revisions and the feed's positions that it has skipped.
+restores = Table(
+    "restores",
+    metadata,
+    Column("restored_at", _TIME, nullable=False, server_default=_NOW),
+    Column("least_revision", Integer, nullable=False),
+    Column("feed_end", BigInteger, nullable=False),
+    Column("feed_start", BigInteger, nullable=False),
+)
+
 # Rejected messages, with their payloads.
 dead_letters = Table(
     "dead_letters",
@@ -378,6 +452,7 @@ parked = Table(
     Column("key", LargeBinary),
     Column("value", LargeBinary, nullable=False),
     Column("taken_until", _TIME, nullable=False, server_default=_NOW),
+    Column("post_key", LargeBinary),
     UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
 )
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memesift_models.ocr.reader import Place, Reading
-from memesift_models.text.spelling import is_word
 from memesift_workers.domain.events import clean
 
 # Matches a user's handle, a web address or a forum's name.
@@ -17,18 +16,25 @@ HANDLE = re.compile(
 NEGATION = re.compile(r"no|not|never|none|nobody|cannot|\w+n't|(?:ca|do|wo|is|are|did|was|does)nt")
 
 _COUNT = re.compile(r"\d+(?:k|m|h|d|w|s|g|am|pm|hrs?|min)?")
-# Words that apps show around a post, and the names of meme sites.
+# Words that meme sites and pages have in their names.
+_SITE_WORDS = """twitter instagram facebook reddit tiktok tumblr imgur imgflip mematic ifunny 9gag
+    meme memes generator funny dank daily official page lol humor""".split()  # noqa: SIM905
+# Those, and the words that apps show around a post.
 _INTERFACE_WORDS = frozenset(
-    """like likes liked comment comments share shares shared reply replies retweet retweets
+    _SITE_WORDS
+    + """like likes liked comment comments share shares shared reply replies retweet retweets
     retweeted repost reposts tweet tweets quote quotes follow following followers post posts
     posted by ago view views all hour hours minute minutes mins day days week weeks just now
     today yesterday am pm save saved send award awards vote votes upvote upvotes upvoted points
     more see add a write and others join subscribe sponsored home search back menu for on at in
-    from via with made created credit source lte wifi iphone android web app twitter instagram
-    ig facebook fb reddit tiktok tumblr imgur imgflip mematic ifunny 9gag meme memes generator
-    funny dank daily official page lol humor jan feb mar apr may jun jul aug sep oct nov
-    dec""".split()  # noqa: SIM905
+    from via with made created credit source lte wifi iphone android web app ig fb jan feb mar apr
+    may jun jul aug sep oct nov dec""".split()  # noqa: SIM905
 )
+# Matches what makes a word look like an account's name: a site's word, a digit or an inner capital.
+_NAME = re.compile(f"(?i:{'|'.join(_SITE_WORDS)})|[0-9]|[a-z][A-Z]")
+# A word, or two characters of a script that puts no spaces between its words.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W_{_UNSPACED}]+(?:'\w+)?")
 _SMALL = 0.75
 _INTERFACE_HEIGHT = 0.085
 _BORDER = 0.2
@@ -63,7 +69,7 @@ def sort_lines(reading: Reading, size: tuple[int, int]) -> list[Line]:
     caption_places = [
         place for place, is_candidate in zip(places, candidates, strict=True) if not is_candidate
     ]
-    return [
+    lines = [
         Line(
             text,
             is_candidate
@@ -74,7 +80,25 @@ def sort_lines(reading: Reading, size: tuple[int, int]) -> list[Line]:
             _box(place, size),
         )
         for text, place, is_candidate in zip(texts, places, candidates, strict=True)
-    ] + unread
+    ]
+    return confirm_margins(lines + unread)
+
+
+def confirm_margins(lines: Sequence[Line]) -> list[Line]:
+    """Keep as margins only the lines whose words show that they are a watermark or an interface.
+
+    A line's size and place are never enough, whatever its language: a short caption may stand
+    anywhere. Words beside a handle or a name are margin only if the picture has another caption.
+    """
+    has_caption = any(line.text and not line.marginal for line in lines)
+
+    def is_margin(text: str) -> bool:
+        content, has_handle = _content_words(text), bool(HANDLE.search(text))
+        if not content:
+            return has_handle or len(lines) > 1 or any(e in text.lower() for e in _SITE_WORDS)
+        return has_caption and (has_handle or (len(content) == 1 and bool(_NAME.search(text))))
+
+    return [line._replace(marginal=line.marginal and is_margin(line.text)) for line in lines]
 
 
 def margin_words(lines: Sequence[Line]) -> str:
@@ -89,7 +113,6 @@ def margin_words(lines: Sequence[Line]) -> str:
 def _may_be_marginal(text: str, place: Place, tallest: float, size: tuple[int, int]) -> bool:
     """Tell whether a line's words, size and position suggest a watermark or an interface."""
     content, small = _content_words(text), place.height <= _SMALL * tallest
-    common = sum(len(word) > 1 and is_word(word) for word in content)
     if any(map(NEGATION.fullmatch, content)):
         return False
     near_border = _distance_to_edge(place, size) <= _TOUCHING * 4 or not (
@@ -103,9 +126,7 @@ def _may_be_marginal(text: str, place: Place, tallest: float, size: tuple[int, i
         return False  # a centred line is a caption, even if it has only interface words
     if not content:
         return small or (modest and near_border)
-    return (
-        len(content) <= 2 and common <= small and modest and (near_border or (small and not common))
-    )
+    return small
 
 
 def _box(place: Place, size: tuple[int, int]) -> list[float]:
@@ -114,7 +135,7 @@ def _box(place: Place, size: tuple[int, int]) -> list[float]:
 
 def _content_words(text: str) -> list[str]:
     """Return a line's words, leaving out handles, interface words and counters such as "12k"."""
-    words = re.findall(r"[^\W_]+(?:'\w+)?", HANDLE.sub(" ", text).lower())
+    words = _WORD.findall(HANDLE.sub(" ", text).lower())
     return [word for word in words if word not in _INTERFACE_WORDS and not _COUNT.fullmatch(word)]
 
 

@@ -175,7 +175,7 @@ def _relation(member: Member, group: Candidate, thresholds: Thresholds) -> Relat
 
 def _nearest_then_oldest(group: Candidate) -> tuple[float, int]:
     """Order groups so that a picture that was split off draws its own re-saves."""
-    return -round(group.picture_cosine or 0, 2), group.id
+    return -round(group.picture_cosine or 0, 3), group.id
 
 
 def _has_positions(lines: list[Line], unread: bool) -> bool:

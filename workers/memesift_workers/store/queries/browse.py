@@ -5,13 +5,15 @@ from datetime import datetime
 
 from sqlalchemy import Connection, CursorResult, Row
 
+from memesift_models.bundles.manifest import RISKS
 from memesift_workers.store.database import sql
 
 _POST = """
-    SELECT items.*, coalesce(size, 1) AS size FROM items LEFT JOIN group_counts USING (copy_group)
+    SELECT items.*, coalesce(size, 1) AS size, is_sealed(items), last_decided_at(items)
+    FROM items LEFT JOIN group_counts USING (copy_group)
     WHERE key = :key AND origin = 'stream'"""
 _FILES = """
-    SELECT items.* FROM (
+    SELECT items.*, is_sealed(items) FROM (
         SELECT DISTINCT ON (image_sha256) id FROM (
             SELECT id, image_sha256 FROM analyses WHERE copy_group = :group ORDER BY id LIMIT 200
         ) AS first ORDER BY image_sha256, id
@@ -20,7 +22,7 @@ _FILES = """
         SELECT * FROM items WHERE analysis_id = files.id AND origin = 'stream' LIMIT 1
     ) AS items ON true ORDER BY files.id LIMIT :limit"""
 _GROUPS = """
-    SELECT items.*, size, growth FROM ({}) AS chosen JOIN LATERAL (
+    SELECT items.*, size, growth, is_sealed(items) FROM ({}) AS chosen JOIN LATERAL (
         SELECT * FROM items WHERE copy_group = chosen.copy_group AND origin = 'stream' LIMIT 1
     ) AS items ON true ORDER BY {} DESC"""
 _LARGEST = "SELECT * FROM meme_groups WHERE size > 1 ORDER BY size DESC LIMIT :limit"
@@ -28,15 +30,10 @@ _GROWING = """SELECT * FROM (
         SELECT * FROM meme_groups WHERE size > 1 AND last_seen_at > now() - interval '3 hours'
         ORDER BY last_seen_at DESC LIMIT 5000
     ) AS recent WHERE growth > 1 ORDER BY growth DESC LIMIT :limit"""
-_TALLIES = """
-    SELECT date_trunc(:unit, hour) AS start, action, emotion, sum(posts) AS posts,
-        sum(hate) AS hate,
-        sum(abuse) AS abuse, sum(harm) AS harm
-    FROM tallies WHERE hour >= date_trunc(:unit, :since) GROUP BY 1, 2, 3"""
-_EXPORT = """
+_EXPORT = f"""
     SELECT id, post_id, first_seen_at, status, action, source, revision, author, channel, caption,
         text,
-        risk->>'hate' AS hate, risk->>'abuse' AS abuse, risk->>'harm' AS harm,
+        {", ".join(f"risk->>'{name}' AS {name}" for name in RISKS)},
         labels->'emotion'->>'label' AS emotion, labels->'sentiment'->>'label' AS sentiment,
         (SELECT string_agg(each->>'code',
             ' ') FROM jsonb_array_elements(reasons) AS each) AS reasons,
@@ -51,7 +48,8 @@ def post(connection: Connection, key: bytes) -> Row | None:
 
 
 def reports(connection: Connection, key: bytes) -> Sequence[Row]:
-    statement = "SELECT * FROM reports WHERE item_key = :key AND NOT void ORDER BY id DESC LIMIT 50"
+    statement = """SELECT * FROM post_reports WHERE item_key = :key AND NOT void
+        ORDER BY id DESC LIMIT 50"""
     return sql(connection, statement, key=key).all()
 
 
@@ -68,11 +66,6 @@ def largest(connection: Connection, limit: int) -> Sequence[Row]:
 def growing(connection: Connection, limit: int) -> Sequence[Row]:
     """Return one post from each of the fastest-growing copy groups of the last three hours."""
     return sql(connection, _GROUPS.format(_GROWING, "growth"), limit=limit).all()
-
-
-def tallies(connection: Connection, since: datetime, unit: str) -> Sequence[Row]:
-    """Sum posts and risks by action, emotion and `unit` of time, such as an hour or a day."""
-    return sql(connection, _TALLIES, since=since, unit=unit).all()
 
 
 def exported(connection: Connection, at: datetime, key: bytes, flagged: bool) -> CursorResult:

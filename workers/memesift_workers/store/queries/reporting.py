@@ -21,13 +21,20 @@ from memesift_workers.store.database import sql
 _GATHER = """
     SET LOCAL work_mem = '64MB';
     CREATE TEMPORARY TABLE reported ON COMMIT DROP AS
-    SELECT coalesce({time}, first_seen_at) AS time, coalesce(copy_group, -analysis_id) AS copies,
-        analysis_id, action <> 'allow' AS flagged, labels->'emotion'->>'label' AS emotion
-    FROM {source} AND status = 'ok'"""
-_RANGE = "items WHERE origin = 'stream' AND first_seen_at >= :since AND first_seen_at < :until"
+    {}"""
+# The stream's posts count from the history, so a deleted one counts too, without its picture.
+_RANGE = """
+    SELECT coalesce(counted.created_time, counted.first_seen_at) AS time,
+        coalesce(counted.copy_group, -analysis_id, -counted.id) AS copies, analysis_id,
+        counted.action <> 'allow' AS flagged, emotion
+    FROM counted_verdicts AS counted JOIN items ON items.key = item_key
+    WHERE counted.first_seen_at >= :since AND counted.first_seen_at < :until
+        AND counted.status = 'ok'"""
 _FILES = """
-    items, unnest(CAST(:keys AS bytea[]), CAST(:times AS timestamptz[])) AS file (file_key, changed)
-    WHERE key = file_key"""
+    SELECT coalesce(changed, first_seen_at) AS time, coalesce(copy_group, -analysis_id) AS copies,
+        analysis_id, action <> 'allow' AS flagged, labels->'emotion'->>'label' AS emotion
+    FROM unnest(CAST(:keys AS bytea[]), CAST(:times AS timestamptz[])) AS file (key, changed)
+    JOIN items USING (key) WHERE status = 'ok'"""
 _TOTALS = """
     SELECT count(*) AS posts, count(*) FILTER (WHERE flagged) AS flagged,
         count(DISTINCT copies) AS groups, min(time) AS start, max(time) AS end
@@ -47,8 +54,8 @@ _LEADING = """
     GROUP BY copies, size, growth, leading_.flagged ORDER BY {0} DESC, copies"""
 _EMOTIONS = """SELECT date_bin(:step, time, :start), coalesce(emotion, 'none'), count(*)
     FROM reported GROUP BY 1, 2"""
-_SAMPLE = """SELECT min(analysis_id) FROM reported GROUP BY copies
-    ORDER BY hashint8(copies) LIMIT :most"""
+_SAMPLE = """SELECT min(analysis_id) FROM reported WHERE analysis_id IS NOT NULL
+    GROUP BY copies ORDER BY hashint8(copies) LIMIT :most"""
 _MEMES = """
     SELECT image_sha256, caption,
         (SELECT coalesce(jsonb_object_agg(key, value->'label'), '{}') FROM jsonb_each(labels))
@@ -67,7 +74,7 @@ class Meme(NamedTuple):
 
 def gather_range(connection: Connection, since: datetime, until: datetime) -> None:
     """Select the stream's posts of a time range. Raises `UserError` if there are none."""
-    gathering = _GATHER.format(time="created_time", source=_RANGE)
+    gathering = _GATHER.format(_RANGE)
     if not sql(connection, gathering, since=since, until=until).rowcount:
         raise UserError("No memes were judged on the stream in that time.")
 
@@ -75,7 +82,7 @@ def gather_range(connection: Connection, since: datetime, until: datetime) -> No
 def gather_files(connection: Connection, paths: Sequence[str]) -> None:
     """Select scanned files, dated by modification time. Raises `UserError` if none was read."""
     times = {posts.key_of(path, "scan"): _changed_at(path) for path in paths}
-    gathering = _GATHER.format(time="changed", source=_FILES)
+    gathering = _GATHER.format(_FILES)
     if not sql(connection, gathering, keys=list(times), times=list(times.values())).rowcount:
         raise UserError("None of those pictures could be read.")
 
@@ -113,8 +120,9 @@ def one_of_each_group(connection: Connection, most: int) -> list[Meme]:
     return memes(connection, sql(connection, _SAMPLE, most=most).scalars().all())
 
 
-def memes(connection: Connection, analyses: Sequence[int]) -> list[Meme]:
-    return [Meme(*row) for row in sql(connection, _MEMES, ids=list(analyses))]
+def memes(connection: Connection, analyses: Sequence[int | None]) -> list[Meme]:
+    """Return the memes with these analyses. A deleted post has none, and is left out."""
+    return [Meme(*row) for row in sql(connection, _MEMES, ids=list(filter(None, analyses)))]
 
 
 def picture_vectors(connection: Connection) -> tuple[list[int], np.ndarray]:

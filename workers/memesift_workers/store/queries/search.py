@@ -14,7 +14,7 @@ from memesift_workers.store.database import sql
 # Groups outlive their posts, so ask for spares.
 _SPARE = 4
 _HITS = """
-    SELECT items.*, found.score, found.kind, coalesce(size, 0) AS size
+    SELECT items.*, found.score, found.kind, coalesce(size, 0) AS size, is_sealed(items)
     FROM unnest(CAST(:groups AS bigint[]), CAST(:scores AS float[]), CAST(:kinds AS text[]))
         WITH ORDINALITY AS found (copy_group, score, kind, place)
     JOIN LATERAL (

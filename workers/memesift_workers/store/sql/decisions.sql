@@ -1,33 +1,72 @@
 -- Record and undo decisions. The console and users' own SQL both come through these functions.
 -- They change no verdict: they list the posts to reevaluate, and `domain/action.py` does the rest.
 
--- List the posts that a decision can reach as pending. The lock waits for the batches that are
--- being stored, so each post is either listed here or sees the decision when it is stored.
-CREATE OR REPLACE FUNCTION doubt_ruled(ruling bigint) RETURNS void LANGUAGE sql AS $$
-    SELECT pg_advisory_xact_lock({deciding_lock});
-    INSERT INTO stale (item_key) SELECT item_key FROM rulings WHERE id = ruling;
-    INSERT INTO stale (item_key)
-    SELECT key FROM rulings r
-    JOIN LATERAL (
-        SELECT r.copy_group UNION SELECT variant FROM variants WHERE original = r.copy_group
-    ) AS reached (copy_group) ON true
-    JOIN items ON items.copy_group = reached.copy_group
-    WHERE r.id = ruling AND origin = 'stream'
-        AND (scope = 'everywhere' OR scope = 'channel' AND items.channel = r.channel);
+-- The rules that a post's card shows, which are those that an allow of it excuses in its copies.
+CREATE OR REPLACE FUNCTION shown_rules(item items) RETURNS text[] LANGUAGE sql STABLE AS $$
+    SELECT ARRAY(
+        SELECT rule->>'rule' FROM jsonb_array_elements(item.fired) AS rule WHERE NOT rule ? 'shadow'
+        UNION SELECT 'variant_of_removed' WHERE item.reasons @> '[{"code": "variant_of_removed"}]'
+    )
 $$;
 
+-- The open reports that are shown with a post: its own, and those of the posts that share its card.
+CREATE OR REPLACE FUNCTION shown_reports(item items) RETURNS SETOF post_reports
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM post_reports WHERE answered_by IS NULL AND NOT void AND item_key = ANY(
+        item.key || ARRAY(SELECT key FROM items WHERE card = item.card AND open_reports <> '{}')
+    )
+$$;
+
+-- When a decision on a post or on its group was last made or undone.
+CREATE OR REPLACE FUNCTION last_decided_at(item items) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT max(greatest(decided_at, undone_at)) FROM rulings
+    WHERE item_key = item.key OR copy_group = item.copy_group AND scope <> 'post'
+$$;
+
+-- List the posts that a decision can reach as pending, the post that it was made on first.
+CREATE OR REPLACE FUNCTION list_pending(decision rulings) RETURNS void LANGUAGE sql AS $$
+    INSERT INTO pending (item_key, turn) SELECT decision.item_key, 0 WHERE decision.item_key IS NOT NULL;
+    INSERT INTO pending (item_key, turn)
+    SELECT key, row_number() OVER () FROM items
+    WHERE origin = 'stream' AND copy_group = ANY(
+            decision.copy_group
+                || ARRAY(SELECT variant FROM variants WHERE original = decision.copy_group)
+        )
+        AND (decision.scope = 'everywhere' OR decision.scope = 'channel' AND channel = decision.channel);
+$$;
+
+-- `last_report` is the newest report that the moderator was shown. Without it, they saw them all.
 CREATE OR REPLACE FUNCTION record_decision(
-    who text, post text, action text, scope text, category text, note text, labels jsonb
+    who text, post text, action text, scope text, category text, note text,
+    labels jsonb DEFAULT NULL, is_admin boolean DEFAULT false, token text DEFAULT NULL,
+    last_report bigint DEFAULT NULL
 ) RETURNS bigint LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
 DECLARE
     item items;
-    ruling bigint;
+    decision rulings;
+    holding_bank text;
+    answered bigint[];
+    appealed boolean;
 BEGIN
+    -- The lock waits for the batches that are being stored, so each post is either listed as
+    -- pending here or sees the decision when it is stored.
     PERFORM pg_advisory_xact_lock({deciding_lock});
     SELECT * INTO item FROM items WHERE id = post AND origin = 'stream' AND status <> 'deleted';
     IF NOT FOUND THEN
         RAISE 'There is no such post, or it has been deleted.';
-    ELSIF action IS NULL OR action NOT IN ('allow', 'remove') THEN
+    END IF;
+    -- A removal that confirms an earlier one keeps its category, unless it names another.
+    IF category IS NULL AND item.action = 'remove' THEN
+        category := coalesce((
+            SELECT reason->>'code' FROM jsonb_array_elements(item.reasons) AS reason
+            WHERE reason->>'code' IN ({categories}) LIMIT 1
+        ), 'other');
+    END IF;
+    SELECT min(bank->>'bank') INTO holding_bank FROM jsonb_array_elements(item.banks) AS bank
+    WHERE action = 'allow' AND bank @? '$ ? (@.action == "remove" || @.sealed == true && @.action != "none")';
+
+    IF action IS NULL OR action NOT IN ('allow', 'remove') THEN
         RAISE 'The action must be allow or remove.';
     ELSIF scope IS NULL OR scope NOT IN ('post', 'channel', 'everywhere') THEN
         RAISE 'The scope must be post, channel or everywhere.';
@@ -37,31 +76,60 @@ BEGIN
         RAISE 'This post is in no copy group, so the scope must be post.';
     ELSIF scope = 'channel' AND item.channel IS NULL THEN
         RAISE 'This post has no channel, so the scope must be post or everywhere.';
+    ELSIF holding_bank IS NOT NULL AND NOT (is_admin AND scope = 'post') THEN
+        RAISE 'The bank % holds this picture. Only an admin can allow it, for this post alone.',
+            holding_bank;
     END IF;
+
+    -- A decision answers the reports that were shown with it, on the posts that it reaches.
+    SELECT array_agg(report.id), bool_or(report.kind = 'appeal' AND report.item_key = item.key)
+    INTO answered, appealed
+    FROM shown_reports(item) AS report JOIN items AS reported ON reported.key = report.item_key
+    WHERE report.id <= coalesce(last_report, report.id) AND (
+        reported.key = item.key OR scope = 'everywhere'
+        OR scope = 'channel' AND reported.channel = item.channel
+    );
     INSERT INTO rulings (
         decided_at, moderator, action, item_key, copy_group, note, scope, channel, category,
-        edition, analysis_id, labels, was_flagged, about_words, audit
+        edition, analysis_id, labels, was_flagged, about_words, audit, shown_rules, shown_banks,
+        overrides_banks, refused_appeal, token
     ) VALUES (
         clock_timestamp(), who, action, item.key, item.copy_group, nullif(note, ''), scope,
         CASE WHEN scope = 'channel' THEN item.channel END,
         CASE WHEN action = 'remove' THEN category END, item.edition, item.analysis_id, labels,
         coalesce(item.fired @? '$[*] ? (!exists(@.shadow))', false),
+        -- "own" is how `Fired.about_post` is stored.
         scope = 'post' AND coalesce(item.fired @> '[{"own": true}]' OR item.text <> '', false),
-        item.audit
-    ) RETURNING id INTO ruling;
-    PERFORM doubt_ruled(ruling);
-    RETURN ruling;
+        item.audit, shown_rules(item),
+        ARRAY(SELECT bank->>'bank' FROM jsonb_array_elements(item.banks) AS bank WHERE bank->>'action' <> 'none'),
+        holding_bank IS NOT NULL, action = 'remove' AND coalesce(appealed, false), token
+    ) RETURNING * INTO decision;
+    UPDATE post_reports SET answered_by = decision.id WHERE id = ANY(answered);
+    PERFORM list_pending(decision);
+    RETURN decision.id;
 END $$;
 
 CREATE OR REPLACE FUNCTION record_undo(who text, decision bigint)
 RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    undone rulings;
 BEGIN
+    PERFORM pg_advisory_xact_lock({deciding_lock});
     UPDATE rulings SET undone_at = clock_timestamp(), undone_by = who
-    WHERE id = decision AND undone_at IS NULL;
+    WHERE id = decision AND undone_at IS NULL RETURNING * INTO undone;
     IF NOT FOUND THEN
         RAISE 'There is no such decision, or it has been undone.';
     END IF;
-    PERFORM doubt_ruled(decision);
+    PERFORM list_pending(undone);
+    -- Posts that have been edited since may have left the group, and still depend on the decision.
+    WITH reopened AS (
+        UPDATE post_reports SET answered_by = NULL WHERE answered_by = decision RETURNING item_key
+    ), reached AS (
+        SELECT item_key FROM reopened
+        UNION SELECT key FROM items
+        WHERE held_removal @> jsonb_build_object('decisions', jsonb_build_array(decision))
+    )
+    INSERT INTO pending (item_key, turn) SELECT item_key, row_number() OVER () FROM reached;
 END $$;
 
 -- The two functions that users call. They act under the caller's name, with the owner's rights.
@@ -69,14 +137,14 @@ CREATE OR REPLACE FUNCTION decide(
     id text, action text, scope text DEFAULT 'post', category text DEFAULT NULL,
     note text DEFAULT NULL
 ) RETURNS bigint LANGUAGE sql SECURITY DEFINER AS $$
-    SELECT record_decision('sql:' || session_user, id, action, scope, category, note, NULL)
+    SELECT record_decision('sql:' || session_user, id, action, scope, category, note)
 $$;
 
 CREATE OR REPLACE FUNCTION undo(decision bigint) RETURNS void LANGUAGE sql SECURITY DEFINER AS $$
     SELECT record_undo('sql:' || session_user, decision)
 $$;
 
-REVOKE ALL ON FUNCTION doubt_ruled, record_decision, record_undo, decide, undo FROM PUBLIC;
+REVOKE ALL ON FUNCTION list_pending, record_decision, record_undo, decide, undo FROM PUBLIC;
 
 -- A caller's temporary tables must not stand in for ours.
 DO $$ BEGIN

@@ -30,3 +30,17 @@ SELECT rulings.id AS decision, rulings.decided_at, moderator, rulings.action, it
     rulings.copy_group, note, scope, rulings.channel, category, rulings.labels, rulings.audit,
     undone_at, undone_by
 FROM rulings LEFT JOIN items ON items.key = item_key;
+
+CREATE OR REPLACE VIEW history AS
+SELECT nullif(items.id, '') AS id, at, event, post_events.revision, post_events.status,
+    post_events.action, post_events.source, category, post_events.reasons, post_events.copy_group,
+    moderator, decision, scope, post_events.caption, post_events.text, note, post_id, author,
+    channel
+FROM post_events JOIN items ON items.key = item_key WHERE origin <> 'scan';
+
+CREATE OR REPLACE VIEW reports AS
+SELECT post_reports.id AS report, nullif(items.id, '') AS id, kind, reason, received_at,
+    answered_by IS NULL AND NOT void AS open, answered_by AS decision, rulings.action AS outcome,
+    rulings.decided_at AS answered_at
+FROM post_reports JOIN items ON items.key = post_reports.item_key
+LEFT JOIN rulings ON rulings.id = answered_by WHERE origin <> 'scan';

@@ -1,0 +1,32 @@
+-- The views and functions that only memesift's own queries read.
+
+-- The revision by which each post counts in strikes and reports: its last, apart from a delete.
+CREATE OR REPLACE VIEW counted_verdicts AS
+SELECT * FROM post_history AS verdict WHERE status <> 'deleted' AND NOT EXISTS (
+    SELECT FROM post_history AS later
+    WHERE later.item_key = verdict.item_key AND later.id > verdict.id AND later.status <> 'deleted'
+);
+
+-- Everything that has happened to each post.
+CREATE OR REPLACE VIEW post_events AS
+SELECT item_key, at, event, revision, status, action, source, category, reasons, copy_group,
+    moderator, NULL::bigint AS decision, NULL AS scope, caption, text, NULL AS note
+FROM post_history
+UNION ALL
+SELECT item_key, decided_at, 'decision', NULL, NULL, action, NULL, category, NULL, NULL,
+    moderator, id, scope, NULL, NULL, note
+FROM rulings
+UNION ALL
+SELECT item_key, undone_at, 'undo', NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+    undone_by, id, NULL, NULL, NULL, NULL
+FROM rulings WHERE undone_at IS NOT NULL
+UNION ALL
+SELECT item_key, received_at, kind, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+    NULL, NULL, NULL, NULL, NULL, reason
+FROM post_reports;
+
+-- Whether a post's picture must not be shown, because it or a copy of it matches a sealed bank.
+CREATE OR REPLACE FUNCTION is_sealed(item items) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT coalesce(item.banks @> '[{"sealed": true}]', false)
+        OR EXISTS (SELECT FROM sealed_groups WHERE copy_group = item.copy_group)
+$$;
