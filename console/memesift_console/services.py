@@ -57,8 +57,7 @@ class Services:
             with self.database.begin() as connection:
                 return search.by_words(connection, words[:_LONGEST_SEARCH], limit, scanned=False)
         manifest = self.live_config().bundles()[0].manifest
-        encoder = manifest.encoders.picture
-        vector = self.torch.description_vector(encoder, description[:_LONGEST_SEARCH])
+        vector = self.torch.description_vector(manifest.encoders, description[:_LONGEST_SEARCH])
         with self.database.begin() as connection:
             return search.by_description(connection, vector, manifest, limit, scanned=False)
 

@@ -18,7 +18,7 @@ from memesift_models.ocr.reader import NoReader, Reader
 
 SECONDS = 60
 # Increase this when a change to decoding or OCR makes the stored captions out of date.
-_REVISION = 2
+_REVISION = 3
 
 
 class Readers:
