@@ -69,11 +69,14 @@ class Services:
             with self.database.begin() as connection:
                 return search.by_words(connection, words[:_LONGEST_SEARCH], limit, scanned=False)
         manifest = self.live_config().bundles()[0].manifest
-        encoder = manifest.encoders.picture
         with self._describing.place():
-            vector = self.torch.description_vector(encoder, description[:_LONGEST_SEARCH])
+            vector = self.torch.description_vector(manifest.encoders, description[:_LONGEST_SEARCH])
         with self.database.begin() as connection:
             return search.by_description(connection, vector, manifest, limit, scanned=False)
+
+    def explanation(self, jpeg: bytes, caption: str, label: str) -> bytes:
+        with self._describing.place():
+            return self.torch.explanation(self.live_config(), jpeg, caption, label)
 
     def close(self) -> None:
         self.torch.close()

@@ -13,6 +13,7 @@ from pebble import ProcessPool
 
 from memesift_core.errors import Outage
 from memesift_models.bundles.bundle import ServingConfig
+from memesift_models.bundles.manifest import Encoders
 from memesift_workers.ingest.spawn import follow_parent
 
 Result = TypeVar("Result")
@@ -29,8 +30,8 @@ class TorchProcess:
         self._idle: threading.Timer | None = None
         self._busy = threading.Lock()
 
-    def description_vector(self, encoder: str, description: str) -> np.ndarray:
-        return self._run(_description_vector, encoder, description)
+    def description_vector(self, encoders: Encoders, description: str) -> np.ndarray:
+        return self._run(_description_vector, encoders, description)
 
     def explanation(self, config: ServingConfig, jpeg: bytes, caption: str, label: str) -> bytes:
         return self._run(_explanation, config, jpeg, caption, label)
@@ -57,10 +58,10 @@ class TorchProcess:
             self._busy.release()
 
 
-def _description_vector(encoder: str, description: str) -> np.ndarray:
+def _description_vector(encoders: Encoders, description: str) -> np.ndarray:
     from memesift_models.serving.describe import description_vector
 
-    return description_vector(encoder, description)
+    return description_vector(encoders.picture, description, encoders.picture_pin)
 
 
 def _explanation(config: ServingConfig, jpeg: bytes, caption: str, label: str) -> bytes:

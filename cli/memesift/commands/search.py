@@ -46,7 +46,8 @@ def _find(words: str, picture: Path | None, description: str, limit: int) -> Seq
             from memesift_models.serving.describe import description_vector
 
             manifest = live_config(database, home.settings).bundles()[0].manifest
-            vector = description_vector(manifest.encoders.picture, description)
+            encoders = manifest.encoders
+            vector = description_vector(encoders.picture, description, encoders.picture_pin)
         with database.begin() as connection:
             if description:
                 return search.by_description(connection, vector, manifest, limit, scanned=True)

@@ -11,6 +11,7 @@ from memesift_console.access import Moderator
 from memesift_console.api.fields import PICTURE_BODY, Body, Id
 from memesift_console.services import AppServices
 from memesift_workers.domain.events import KafkaRecord, parse
+from memesift_workers.domain.ordering import API
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.ingest.pipeline import Pipeline
 
@@ -26,7 +27,7 @@ async def judge(
     With an id it is a post like any other, queued and published. Without one it is only scanned.
     A busy console answers 429, with `Retry-After`.
     """
-    record = KafkaRecord("api", 0, secrets.randbits(62), time.time_ns() // 10**6, id.encode(), body)
+    record = KafkaRecord(API, 0, secrets.randbits(62), time.time_ns() // 10**6, id.encode(), body)
     return await services.with_pipeline(lambda pipeline: _judge(pipeline, record))
 
 

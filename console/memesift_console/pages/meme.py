@@ -56,7 +56,7 @@ def explained(services: AppServices, _: Viewer, key: Key, label: Text) -> Respon
         if not (jpeg := _preview(connection, post)):
             raise HTTPException(404, "There is no preview to explain.")
     return Response(
-        services.torch.explanation(services.live_config(), jpeg, post.caption, label),
+        services.explanation(jpeg, post.caption, label),
         media_type="image/png",
     )
 
@@ -68,7 +68,5 @@ def _post(connection: Connection, key: str) -> Row:
 
 
 def _preview(connection: Connection, post: Row) -> bytes | None:
-    sealed = any(match["sealed"] for match in post.banks or ())
-    return (
-        previews.read(connection, post.image_sha256) if post.status == "ok" and not sealed else None
-    )
+    shown = post.status == "ok" and not post.is_sealed
+    return previews.read(connection, post.image_sha256) if shown else None

@@ -93,7 +93,7 @@ class Pipeline:
         """Find or make each picture's analysis and its preview."""
         reader, manifest, found = self.readers.name, judges.manifest, _Findings()
         # Seen before?
-        stored, without_preview = look_up(self.database, self.rulebook, pictures, reader, manifest)
+        stored, without_preview = look_up(self.database, pictures, reader, manifest)
         unseen = {sha: data for sha, data in pictures.items() if sha not in stored}
         results: dict[str, NewAnalysis | Rejected] = {}
         try:

@@ -20,8 +20,8 @@ _BYTES_AT_ONCE = 32 * 2**20
 _COLUMNS = ", ".join(f'"{field.name}"' for field in fields(KafkaRecord))
 _POSITION = 'topic, partition, "offset", timestamp_ms'
 _PARK = f"""
-    INSERT INTO parked (item_key, author_key, heavy_sha256, downloaded, {_COLUMNS})
-    VALUES (:item, :author, :sha, :downloaded,
+    INSERT INTO parked (item_key, author_key, post_key, heavy_sha256, downloaded, {_COLUMNS})
+    VALUES (:item, :author, :post, :sha, :downloaded,
         {", ".join(f":{field.name}" for field in fields(KafkaRecord))})
     ON CONFLICT DO NOTHING"""
 _PARK_AGAIN = f"""
@@ -74,7 +74,8 @@ def park(
     if event.late:
         sql(connection, _PARK_AGAIN, position=position(event), **picture)
     else:
-        owners = {"item": posts.key_of(event.id), "author": posts.author_key(event.message.author)}
+        owners = {"item": posts.key_of(event.id), "author": posts.digest_of(event.message.author)}
+        owners["post"] = posts.digest_of(event.message.post_id)
         sql(connection, _PARK, **vars(event.record), **owners, **picture)
 
 
@@ -115,8 +116,10 @@ def backlog(connection: Connection) -> dict[Kind, tuple[int, float]]:
     return {"address": (0, 0.0), "heavy": (0, 0.0), **found}
 
 
-def delete_of(connection: Connection, keys: Collection[bytes]) -> None:
-    sql(connection, "DELETE FROM parked WHERE item_key = ANY(:keys)", keys=list(keys))
+def delete_of(connection: Connection, keys: Collection[bytes]) -> set[bytes]:
+    """Delete these posts' parked messages, and return the keys that had any."""
+    statement = "DELETE FROM parked WHERE item_key = ANY(:keys) RETURNING item_key"
+    return set(map(bytes, sql(connection, statement, keys=list(keys)).scalars()))
 
 
 def _events(rows: Iterable[Row]) -> dict[int, Event]:
