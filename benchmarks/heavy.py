@@ -44,7 +44,7 @@ def heavy_pictures() -> dict[str, bytes]:
         "GIF": counting_gif(200),
         "screenshot": encode(note(lines(720), (1_080, 29_000))),
         "clip": clip(60),
-        "dense page": encode(note(lines(95), (700, 1_700), points=14)),
+        "dense page": encode(note(lines(75), (700, 1_400), points=14)),
     }
 
 
@@ -123,7 +123,7 @@ def under_load(
 
 def main() -> None:
     parser = memes.parser(__doc__)
-    parser.add_argument("--seconds", type=float, default=75)
+    parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--rate", type=float, default=2, help="ordinary memes a second")
     options = parser.parse_args()
     memes.print_conditions(options)

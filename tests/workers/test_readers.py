@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -65,6 +66,19 @@ def test_a_picture_that_runs_out_of_time_is_partly_read(pool, monkeypatch):
     monkeypatch.setattr(pool, "_lane", readers.Lane(seconds=0.3))
     result = read(pool, slow=SLOW)["slow"]
     assert result.partial and result.caption.startswith("many words")
+
+
+def test_a_patient_lane_does_not_count_the_wait_for_a_core(pool, monkeypatch):
+    monkeypatch.setattr(pool, "_lane", readers.Lane(seconds=5, patience=1_000))
+    process = reader_process()
+    idle = process.cpu_times().user
+    with ThreadPoolExecutor() as background:
+        reading = background.submit(read, pool, long=counting_gif(12))
+        eventually(lambda: process.cpu_times().user > idle + 0.05, pause=0.01)
+        process.suspend()
+        time.sleep(5)
+        process.resume()
+    assert not reading.result()["long"].partial
 
 
 def test_the_light_lane_gives_up_on_long_tall_and_slow_pictures(pool, monkeypatch):

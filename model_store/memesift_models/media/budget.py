@@ -1,6 +1,7 @@
 """Bound the time and the work that one picture may take."""
 
 import math
+from collections.abc import Callable
 from time import monotonic
 
 # A pass is one tile of the text detector, or about as much other work.
@@ -21,16 +22,22 @@ class Budget:
     methods raise `TooHeavy`, so each step charges for its work before it does it.
     """
 
-    def __init__(self, seconds: float = math.inf, max_passes: int | None = None) -> None:
+    def __init__(
+        self,
+        seconds: float = math.inf,
+        max_passes: int | None = None,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
         self.partial = False
         """Whether any step has left some of the picture unseen."""
-        self._deadline = monotonic() + seconds
+        self._clock = clock or monotonic
+        self._deadline = self._clock() + seconds
         self._max_passes = max_passes
         self._passes = 0.0
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - monotonic()
+        return self._deadline - self._clock()
 
     def cuts_short(self, reserve: float = 0) -> bool:
         """Tell whether to drop the work in hand, to keep `reserve` seconds for later steps.

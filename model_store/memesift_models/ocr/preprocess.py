@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,18 +84,25 @@ class _Recorder:
 
 
 def preprocess(
-    data: bytes, reader: Reader, side: int, *, seconds: float = 45, max_passes: int | None = None
+    data: bytes,
+    reader: Reader,
+    side: int,
+    *,
+    seconds: float = 45,
+    max_passes: int | None = None,
+    clock: Callable[[], float] | None = None,
 ) -> DecodedPicture:
     """Decode a picture, read its caption, hash it, and resize its frames to `side` pixels.
 
     The caption gathers the words of every distinct frame. After `seconds`, the step in hand is
-    finished, and what was read so far is returned as partial.
+    finished, and what was read so far is returned as partial. The seconds are real ones, unless a
+    `clock` counts them.
 
     Raises `TooHeavy` if the picture needs more than `max_passes`: before any OCR if its frames or
     its size show that, or else as soon as its lines have been counted. Raises `Rejected` if the
     picture is at fault, and `Outage` if the reader's service is.
     """
-    start, budget = time.perf_counter(), Budget(seconds, max_passes)
+    start, budget = time.perf_counter(), Budget(seconds, max_passes, clock)
     picture = Picture(data, budget)
     # Under a limit on passes the frames are few, so all can be counted before any is read.
     recorder = _Recorder(picture if max_passes is None else list(picture), side)

@@ -2,7 +2,8 @@
 
 import os
 import signal
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from typing import NamedTuple
@@ -46,18 +47,25 @@ def load(engine: Engine) -> None:
 
 
 def read_picture(
-    engine: Engine, data: bytes, side: int, seconds: float, limits: Limits | None
+    engine: Engine, data: bytes, side: int, seconds: float, patience: float, limits: Limits | None
 ) -> DecodedPicture:
     """Decode and read a picture for up to `seconds`. Raises `Rejected`, `Outage` or `TooHeavy`."""
     reader = _reader(engine)
+    clock = _patient_clock(patience) if engine.kind in ("rapidocr", "none") else None
     try:
         with _cpu_limit(limits.cpu_seconds) if limits else nullcontext():
             passes = limits.passes if limits else None
-            return preprocess(data, reader, side, seconds=seconds, max_passes=passes)
+            return preprocess(data, reader, side, seconds=seconds, max_passes=passes, clock=clock)
     except (Rejected, Outage, TooHeavy):
         raise
     except Exception as error:  # one odd picture must not stop its partition
         raise Rejected("ocr_failed", f"The reader failed on the picture: {error!r}") from None
+
+
+def _patient_clock(patience: float) -> Callable[[], float]:
+    """Make a clock of processor time, which is at most `patience` times slower than real time."""
+    cpu_start, start = time.process_time(), time.monotonic()
+    return lambda: max(time.process_time() - cpu_start, (time.monotonic() - start) / patience)
 
 
 @contextmanager

@@ -39,6 +39,8 @@ class Lane:
     niceness: int = 0
     seconds: float = 45
     """After this time, a picture comes back partly read."""
+    patience: float = 1
+    """How many times as long a picture may take while its process has to wait for a core."""
     timeout: float = 60
     """After this time, the picture's process is killed."""
     loads_early: bool = True
@@ -50,8 +52,8 @@ class Lane:
 
 EVERY_PICTURE = Lane()
 LIGHT = Lane(Limits(passes=6, cpu_seconds=2))
-# On a busy core this niceness gets a tenth of the time, so the last step needs longer to finish.
-HEAVY = Lane(share=0.5, niceness=10, timeout=240, loads_early=False)
+# On a busy core this niceness gets a tenth of the time, so the lane must be patient.
+HEAVY = Lane(share=0.5, niceness=10, patience=4, timeout=360, loads_early=False)
 
 
 class Readers:
@@ -92,7 +94,7 @@ class Readers:
 
         def start(key: str) -> Future[DecodedPicture]:
             engine = self._engine if read else Engine("none")
-            arguments = [engine, pictures[key], side, lane.seconds, lane.limits]
+            arguments = [engine, pictures[key], side, lane.seconds, lane.patience, lane.limits]
             return pool.schedule(reader_process.read_picture, arguments, timeout=lane.timeout)
 
         pool, lane = self._pool, self._lane
