@@ -55,7 +55,8 @@ def unseen(picture: bytes) -> bytes:
 
 def seconds_alone(stack: Stack, name: str, picture: bytes) -> float:
     start = time.perf_counter()
-    verdict = stack.post(name, unseen(picture))
+    stack.send(name, unseen(picture))
+    [verdict] = stack.verdicts.wait([name], seconds=HEAVY.timeout)[name]
     seconds = time.perf_counter() - start
     assert verdict["status"] == "ok", verdict["error"]
     codes = [reason["rule"] for reason in verdict["reasons"]]
