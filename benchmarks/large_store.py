@@ -25,7 +25,7 @@ _POSTS = """
         key, origin, id, revision, decided_at, first_seen_at, analysis_id, open_reports, post_id,
         author, channel, source, status, image_sha256, caption, unread_lines, labels, risk, action,
         reasons, copy_group, family, model_version, policy_version, context, card, urgency,
-        author_key
+        author_key, post_key
     ) SELECT sha256(convert_to('stream:stored-' || n, 'UTF8')), 'stream', 'stored-' || n, 1, at, at,
         analyses.id, '{}', 'post-' || n / 2, 'author-' || n %% 50000, 'channel-' || n %% 997,
         'policy', 'ok', analyses.image_sha256, analyses.caption, 0,
@@ -36,7 +36,8 @@ _POSTS = """
         )) ELSE '[]' END,
         copy_group, family, '', '', jsonb_build_object('meme_risk', scores),
         CASE WHEN flagged THEN 'group-' || copy_group END, flagged::int * score,
-        sha256(convert_to('author-' || n %% 50000, 'UTF8'))
+        sha256(convert_to('author-' || n %% 50000, 'UTF8')),
+        sha256(convert_to('post-' || n / 2, 'UTF8'))
     FROM generate_series(1, %(posts)s) AS n,
     LATERAL (SELECT CASE WHEN n %% 10 = 0 THEN 1 ELSE n - n / 10 END AS own) AS chosen,
     LATERAL (SELECT (abs(hashint4(own)) %% 1000) / 1000.0 AS score) AS drawn,
@@ -49,6 +50,12 @@ _POSTS = """
     LATERAL (SELECT id, image_sha256, caption, labels, copy_group, family FROM analyses
         WHERE id = own) AS analyses;
 
+    INSERT INTO post_history (
+        at, item_key, event, revision, status, action, source, reasons, copy_group, author_key,
+        first_seen_at, emotion, risk, caption
+    ) SELECT decided_at, key, 'verdict', 1, status, action, source, '{}', copy_group, author_key,
+        first_seen_at, labels->'emotion'->>'label', risk, caption
+    FROM items;
     INSERT INTO group_counts
     SELECT copy_group, count(*), count(card), min(first_seen_at), max(first_seen_at), count(*) / 144
     FROM items GROUP BY 1;

@@ -1,7 +1,8 @@
 import random
+from contextlib import closing
 
 import pytest
-from PIL import ImageDraw, ImageOps
+from PIL import ImageDraw, ImageFont, ImageOps
 
 from memesift import samples
 from memesift_models.ocr.reader import Place, Reading
@@ -10,7 +11,10 @@ from memesift_trainer.synthetic.draw import font
 from memesift_workers.domain.grouping.keys import asked_for, filed_under
 from memesift_workers.domain.grouping.margins import Line, margin_words, sort_lines
 from memesift_workers.domain.grouping.wording import Relation, relation
+from memesift_workers.store.database import Database
 from tests.harness import scan
+from tests.pictures import scenery
+from tests.site import Site
 
 SAME, ADDS, DROPS, OTHER = Relation
 
@@ -90,3 +94,38 @@ def test_reposts_join_and_other_jokes_do_not(tmp_path):
 def test_a_caption_in_an_apps_own_words_is_no_frame():
     reading = Reading(("LIKE AND SHARE",), places=(Place(90, 12, 410, 44, 32),))
     assert margin_words(sort_lines(reading, (500, 500))) == ""
+
+
+@pytest.mark.parametrize("words", ["Raus hier", "Geh weg", "xqzvt", "滚出去", "88", "kill @bob"])
+def test_a_lone_short_caption_in_a_corner_is_no_watermark(words):
+    [line] = sort_lines(Reading((words,), places=(Place(12, 10, 150, 40, 30),)), (500, 500))
+    assert not line.marginal
+
+
+@pytest.mark.parametrize(
+    ("words", "marginal"),
+    [("Raus hier", False), ("Raus", False), ("滚出我们的国家", False), ("lolzfactory", True)],
+)
+def test_small_words_beside_a_caption_are_marginal_only_if_they_look_like_a_name(words, marginal):
+    places = (Place(50, 20, 450, 70, 50), Place(330, 478, 497, 496, 18))
+    lines = sort_lines(Reading(("GOOD MORNING", words), places=places), (500, 500))
+    assert lines[1].marginal == marginal
+
+
+@pytest.mark.slow
+def test_short_foreign_captions_on_one_template_are_other_memes(tmp_path, database):
+    for number, words in enumerate(["Raus hier", "Guten Morgen", "Wo bleibt der Bus denn heute"]):
+        picture = scenery(68)
+        ImageDraw.Draw(picture).text(
+            (16, 18),
+            words,
+            "white",
+            ImageFont.load_default(32),
+            stroke_width=2,
+            stroke_fill="black",
+        )
+        picture.save(tmp_path / f"{number}.jpg")
+    verdicts = scan(tmp_path / ".home", tmp_path, database_url=database).values()
+    assert len({each["copy_group"] for each in verdicts}) == 3
+    with closing(Database(database)) as store:
+        assert Site(store).sql("SELECT * FROM variants") == []

@@ -1,22 +1,24 @@
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memesift_workers.domain.apply_event import Judgement, apply_event
 from memesift_workers.domain.events import KafkaRecord, parse
-from memesift_workers.domain.ordering import EARLY_DELETE_MS
+from memesift_workers.domain.ordering import CLOCK_SKEW_MS, EARLY_DELETE_MS
 from memesift_workers.domain.verdicts import Finding
 
 
-def message(what, time, version=None):
+def message(what, time, version=None, offset=0):
     """`what` is a kind of event, or the caption of a post."""
     is_post = what not in ("delete", "report", "appeal")
     fields = {"image_url": what} if is_post else {"event": what}
     value = json.dumps(fields | {"version": version}).encode()
     judgement = Judgement(Finding(status="ok", action="allow", caption=what)) if is_post else None
-    return parse(KafkaRecord("t", 0, 0, time, b"id", value)), judgement
+    return parse(KafkaRecord("t", 0, offset, time, b"id", value)), judgement
 
 
 def after(*messages, post=None):
@@ -65,13 +67,33 @@ def test_a_report_changes_no_content():
     assert state(("a", 1), ("delete", 2), ("report", 3)) == ("deleted", 2)
 
 
+@pytest.mark.parametrize("what", ["b", "delete"])
+def test_a_later_message_from_a_slow_clock_applies_and_a_replay_changes_nothing(what):
+    sent = [("a", 9_000, None, 0), (what, 8_500, None, 1)]
+    replayed = [(what, time, None, offset + 2) for what, time, _, offset in sent]
+    expected = ("deleted" if what == "delete" else what, 2)
+    assert state(*sent) == state(*sent, *sent) == state(*sent, *replayed) == expected
+
+
+def test_a_message_that_is_older_than_any_clock_explains_is_ignored():
+    assert state(("a", 99_000, None, 0), ("b", 99_000 - CLOCK_SKEW_MS, None, 1)) == ("a", 1)
+
+
+def test_a_parked_edit_does_not_undo_a_delete_from_a_slow_clock():
+    deleted = after(("a", 1_000, None, 0), ("delete", 8_500, None, 2))
+    event, judgement = message("parked", 9_000, None, 1)
+    post, _ = apply_event(deleted, replace(event, late=True), judgement, datetime.now(UTC))
+    assert post.finding.status == "deleted"
+
+
 WHAT = st.sampled_from(["a", "b", "c", "delete"])
 
 
 @given(st.lists(st.tuples(WHAT, st.integers(0, 3)), min_size=1), st.data())
 def test_a_replay_changes_nothing(messages, data):
-    post = after(*messages)
-    replayed = after(*data.draw(st.lists(st.sampled_from(messages))), post=post)
+    post = after(*((*each, None, offset) for offset, each in enumerate(messages)))
+    again = enumerate(data.draw(st.lists(st.sampled_from(messages))), len(messages))
+    replayed = after(*((*each, None, offset) for offset, each in again), post=post)
     assert (replayed.finding, replayed.revision) == (post.finding, post.revision)
 
 

@@ -8,13 +8,14 @@ import pytest
 
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE
 from memesift_workers.domain.policy.files import load_policy
+from memesift_workers.ingest.regroup import regroup
 from memesift_workers.moderation.reevaluate import reevaluate
 from memesift_workers.store import users
 from memesift_workers.store.database import Database
 from tests.conftest import RELEASED
 from tests.harness import run, scan, succeed
 from tests.pictures import encode, scenery
-from tests.site import Site
+from tests.site import MANIFEST, Site
 
 VIEWS = json.loads((RELEASED / "views.json").read_text())
 
@@ -43,6 +44,25 @@ def test_a_stored_decision_can_be_undone(old):
     [decision] = old.column("SELECT decision FROM decisions WHERE id = 'removed'")
     old.undo(decision)
     assert old.actions("removed", "variant") == ["allow", "allow"]
+
+
+def test_a_group_that_took_a_short_caption_for_a_watermark_is_repaired(old):
+    assert old.actions("short removed", "short friendly") == ["remove", "remove"]
+    while old.call(regroup, MANIFEST.thresholds):
+        pass
+    rows = [old.verdict(f"short {name}") for name in ("removed", "friendly", "other")]
+    assert len({row["copy_group"] for row in rows}) == 3
+    assert [row["source"] for row in rows] == ["moderator", "policy", "policy"]
+    assert old.actions("short removed", "removed copy") == ["remove", "remove"]
+
+
+def test_the_history_starts_with_the_stored_verdicts_decisions_and_reports(old):
+    events = old.column("SELECT event FROM history WHERE id = 'allowed' ORDER BY at")
+    assert events == ["report", "decision", "verdict"]
+    assert old.column("SELECT id FROM reports WHERE open ORDER BY id") == [
+        "removed copy",
+        "waiting",
+    ]
 
 
 def test_a_stored_password_still_works(old):

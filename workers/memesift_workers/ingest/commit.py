@@ -96,8 +96,8 @@ def _apply(
     post, removal = before, None
     error = judgement.finding.error if judgement and origin == "stream" else None
     if before and origin == "stream":
-        # A decision may be pending. It comes first, or an edit could slip past a removal.
-        post = evaluator.refreshed(key, before)
+        # A decision may be pending. It comes first, or an edit or a delete could slip past it.
+        post = before = evaluator.finished(key, evaluator.refreshed(key, before), before, now)
         removal = removal_of(post, evaluator.said_about(key, post))
     if not (post and error and is_refused(event, judgement, post)):
         post, needs_rules = apply_event(post, event, judgement, now, removal)

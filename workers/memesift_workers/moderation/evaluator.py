@@ -166,14 +166,18 @@ class BatchEvaluator:
     def _with_bank_rules(self, key: bytes, post: Post, old: Facts, new: Facts) -> Post:
         """Change only the rules that a change of banks decides. The rest wait for a rescore."""
         was, now = old.variables(), new.variables()
-        version = post.finding.policy_version or ""
-        judged_by = self._rulebook.policy.by_version(self._connection, version)
-        policies = filter(None, (self.policy, judged_by))
+        versions = {post.finding.policy_version, *(each.policy_version for each in post.fired)}
+        earlier = (self._rulebook.policy.by_version(self._connection, v) for v in versions if v)
+        policies = filter(None, (self.policy, *earlier))
         lost = {
             name for each in policies for name in each.outcomes(was).keys() - each.outcomes(now)
         }
         fired_before = self.policy.outcomes(was)
-        gained = [each for each in self.policy.decide(new) if each.rule not in fired_before]
+        gained = [
+            each.model_copy(update={"policy_version": self.policy.version})
+            for each in self.policy.decide(new)
+            if each.rule not in fired_before
+        ]
         replaced = lost | {each.rule for each in gained}
         kept = [each for each in post.fired if each.rule not in replaced]
         return self._with_fired(key, post, (*kept, *gained))

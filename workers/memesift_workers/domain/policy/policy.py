@@ -47,6 +47,8 @@ class Fired(Frozen):
     about_post: bool = Field(False, alias="own")
     """True if the rule fired on the post, not its meme, so allowing the group does not clear it."""
     shadow: bool = False
+    policy_version: str | None = None
+    """Set if the rule is of a later policy than its post's, and a change to a bank fired it."""
 
     @property
     def is_capped(self) -> bool:
