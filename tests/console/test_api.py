@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import psutil
 import pytest
 
 from memesift import samples
@@ -189,10 +190,11 @@ def test_a_heavy_picture_is_judged_by_the_api_and_by_the_stream(console, stack):
     with console.client("moderator") as client:
         answer = client.post("/api/judge", content=counting_gif(8)).json()
     assert answer["caption"].endswith("frame number 7")
-    stack.send("heavy first", counting_gif(9), partition=0)
-    stack.send("light second", meme("NOT HELD UP"), partition=0)
-    assert stack.verdicts.last("heavy first")["caption"].endswith("frame number 8")
-    assert stack.verdicts.last("light second")["status"] == "ok"
+    assert stack.post("heavy", counting_gif(9))["caption"].endswith("frame number 8")
+    parts = stack.status()["parts"]
+    for part in ("console", "worker"):
+        process = psutil.Process(parts[part]["pid"])
+        assert any(child.nice() > process.nice() for child in process.children())
 
 
 def test_the_apis_verdicts_are_counted_on_a_port_of_their_own(console, stack):

@@ -16,7 +16,7 @@ from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_models.serving.analysis import Analyses, Subject
 from memesift_workers.ingest import judges
 from memesift_workers.service.watchdog import Watchdog
-from tests.harness import eventually, succeed
+from tests.harness import eventually, run, succeed
 from tests.pictures import encode, scenery
 
 MANIFEST = Bundle.open(DEFAULT_BUNDLE).manifest
@@ -79,17 +79,31 @@ def test_a_worker_is_not_ready_until_it_gets_through_what_waits_for_it():
     assert idle.ready
 
 
+def exit_lines(*seconds_ago):
+    line = "{:%Y-%m-%d %H:%M:%S},120 WARN exited: worker (exit status 1; not expected)\n"
+    return "".join(line.format(datetime.now() - timedelta(seconds=ago)) for ago in seconds_ago)
+
+
 def test_a_part_keeps_exiting_until_it_has_outlived_its_failures(tmp_path):
     def keeps_failing(*seconds_ago):
-        stamps = [datetime.now() - timedelta(seconds=each) for each in seconds_ago]
-        line = "{:%Y-%m-%d %H:%M:%S},120 WARN exited: worker (exit status 1; not expected)\n"
-        (tmp_path / "log").write_text("".join(map(line.format, stamps)))
+        (tmp_path / "log").write_text(exit_lines(*seconds_ago))
         return keeps_exiting(tmp_path / "log", "worker", short_life_seconds=600)
 
     assert keeps_failing(900, 590, 280)
     assert not keeps_failing(590, 280)
     assert not keeps_failing(340, 310, 280)
     assert not keeps_failing(90_000, 9_000, 5)
+
+
+def test_status_is_not_ready_while_the_worker_keeps_exiting(stack):
+    log = stack.home / "logs/supervisor.log"
+    before = log.read_text()
+    log.write_text(before + exit_lines(200, 100, 0))
+    try:
+        result = run(stack.home, "status")
+    finally:
+        log.write_text(before)
+    assert result.returncode == 1 and result.stdout.startswith("Not ready: worker keeps exiting.")
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
