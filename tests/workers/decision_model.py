@@ -130,6 +130,8 @@ class Model:
                 if governing and governing[0].at > later.at and governing[0].action == wanted:
                     report.answer = governing[0] if action == wanted or wanted == "remove" else None
             post.struck = action == "remove"
+        for post in self.posts.values():
+            post.struck = self._is_held(post) if post.deleted else post.struck
 
     # What follows from it.
 

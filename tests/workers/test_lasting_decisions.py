@@ -11,7 +11,7 @@ from memesift_workers.moderation.decide import Conflict
 from memesift_workers.moderation.reach import reach_of
 from memesift_workers.moderation.reevaluate import AT_ONCE, drain_pending
 from memesift_workers.retention.erase import erase, prune_posts
-from memesift_workers.store import previews
+from memesift_workers.store import history, previews
 from memesift_workers.store.queries import reporting
 from tests.pictures import b64
 from tests.site import FLAG, hash_of, picture
@@ -122,6 +122,12 @@ def test_strikes_trends_and_reports_outlast_a_delete(removed):
     with removed.database.begin() as connection:
         reporting.gather_range(connection, datetime.now(UTC) - timedelta(1), datetime.now(UTC))
         assert "2 posts in 2 copy groups; 2 flagged" in report_page(connection, "today", False)
+
+
+def test_undoing_a_removal_takes_back_its_strike_even_after_a_delete(removed):
+    removed.send("a", None)
+    removed.undo(removed.decision)
+    assert removed.call(history.strikes, ["ann"]) == {"ann": 0}
 
 
 def test_a_delete_takes_the_words_from_the_history_and_leaves_the_events(removed):

@@ -32,9 +32,16 @@ _COUNTED = """
         SELECT first_seen_at, status, action, emotion, risk FROM post_history
         WHERE item_key = key AND status <> 'deleted' ORDER BY id DESC LIMIT 1
     ) AS counted"""
+# A deleted post's verdict cannot change any more, so its strike ends when its removal is undone.
 _STRIKES = """
     SELECT (SELECT count(*) FROM (
-        SELECT FROM counted_verdicts WHERE author_key = author AND action = 'remove' LIMIT :most
+        SELECT FROM counted_verdicts AS counted JOIN items ON key = item_key
+        WHERE counted.author_key = asked.author AND counted.action = 'remove' AND (
+            items.status <> 'deleted' OR held_removal @> '{"automatic": true}' OR EXISTS (
+                SELECT FROM jsonb_array_elements(held_removal->'decisions') AS held
+                JOIN rulings ON rulings.id = CAST(held AS bigint) WHERE undone_at IS NULL
+            )
+        ) LIMIT :most
     ) AS strikes) FROM unnest(CAST(:authors AS bytea[])) WITH ORDINALITY AS asked (author, nth)
     ORDER BY nth"""
 _CLEAR = """

@@ -30,8 +30,9 @@ _INTERFACE_WORDS = frozenset(
     from via with made created credit source lte wifi iphone android web app ig fb jan feb mar apr
     may jun jul aug sep oct nov dec""".split()  # noqa: SIM905
 )
+_SITE = re.compile(f"(?i:{'|'.join(_SITE_WORDS)})")
 # Matches what makes a word look like an account's name: a site's word, a digit or an inner capital.
-_NAME = re.compile(f"(?i:{'|'.join(_SITE_WORDS)})|[0-9]|[a-z][A-Z]")
+_NAME = re.compile(f"{_SITE.pattern}|[0-9]|[a-z][A-Z]")
 # A word, or two characters of a script that puts no spaces between its words.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W_{_UNSPACED}]+(?:'\w+)?")
@@ -95,7 +96,7 @@ def confirm_margins(lines: Sequence[Line]) -> list[Line]:
     def is_margin(text: str) -> bool:
         content, has_handle = _content_words(text), bool(HANDLE.search(text))
         if not content:
-            return has_handle or len(lines) > 1 or any(e in text.lower() for e in _SITE_WORDS)
+            return has_handle or len(lines) > 1 or bool(_SITE.search(text))
         return has_caption and (has_handle or (len(content) == 1 and bool(_NAME.search(text))))
 
     return [line._replace(marginal=line.marginal and is_margin(line.text)) for line in lines]
@@ -126,7 +127,7 @@ def _may_be_marginal(text: str, place: Place, tallest: float, size: tuple[int, i
         return False  # a centred line is a caption, even if it has only interface words
     if not content:
         return small or (modest and near_border)
-    return small
+    return small and (near_border or bool(_SITE.search(text)))
 
 
 def _box(place: Place, size: tuple[int, int]) -> list[float]:
