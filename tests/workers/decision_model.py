@@ -204,10 +204,10 @@ class Model:
     def _new_edition(self, post):
         if not post.deleted:
             removals = [each for each in self._governing(post) if each.action == "remove"]
-            if self._is_held(post) and all(each.action == "remove" for each in self._direct(post)):
+            removed, direct = self._action(post)[0] == "remove", self._direct(post)
+            if removed and self._is_held(post) and all(each.action == "remove" for each in direct):
                 post.held_by = post.held_by + removals
             else:
-                removed = self._action(post)[0] == "remove"
                 post.held_by, post.held_for_good = removals, removed and not removals
         post.edition += 1
 

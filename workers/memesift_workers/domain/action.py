@@ -64,13 +64,17 @@ def removal_of(post: Post, said: DecisionsAndReports) -> Removal | None:
     held = (
         post.held_removal if post.held_removal and _still_holds(post.held_removal, said) else None
     )
+    if post.finding.status == "deleted":
+        return held
+    if post.finding.action != "remove":
+        return None
     governing = said.governing(post.edition, post.finding.channel)
-    ids = [each.id for each in governing if each.action == "remove"]
-    if held and not any(e.action == "allow" and e.edition == post.edition for e in said.on_post):
-        removal = Removal.of(post.finding, ids) if post.finding.action == "remove" else held
-        earlier = {"decisions": tuple(sorted({*held.decisions, *ids})), "automatic": held.automatic}
-        return removal.model_copy(update=earlier)
-    return Removal.of(post.finding, ids) if post.finding.action == "remove" else None
+    removal = Removal.of(post.finding, [each.id for each in governing if each.action == "remove"])
+    if not held or any(e.action == "allow" and e.edition == post.edition for e in said.on_post):
+        return removal
+    # The earlier removal stands beneath the newer, so undoing the newer must not free the post.
+    decisions = tuple(sorted({*held.decisions, *removal.decisions}))
+    return removal.model_copy(update={"decisions": decisions, "automatic": held.automatic})
 
 
 def _outcome(post: Post, said: DecisionsAndReports, governing: list[Decision]) -> _Outcome:
