@@ -15,7 +15,9 @@ from memesift_local.home import Home
 from memesift_local.postgres import borrowed
 from memesift_workers.store.database import Database
 from memesift_workers.store.schema import migrate
+from tests.bare_stream import BareStream
 from tests.harness import Replica, Stack
+from tests.pooler import pgbouncer
 from tests.site import Site
 
 RELEASED = Path(__file__).with_name("released")
@@ -30,7 +32,8 @@ for name in [name for name in os.environ if name.upper().startswith("MEMESIFT_")
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "stack" in item.fixturenames or item.path.parent.name in ("models", "trainer", "local"):
+        needs_kafka = {"stack", "bare_stream"} & set(item.fixturenames)
+        if needs_kafka or item.path.parent.name in ("models", "trainer", "local"):
             item.add_marker("slow")
 
 
@@ -38,6 +41,12 @@ def pytest_collection_modifyitems(items):
 def stack(tmp_path_factory):
     home = tmp_path_factory.mktemp("a home, 100% " + "long" * 4) / ("deep" * 25)
     with closing(Stack(home, image_url_hosts="127.0.0.1", audit_rate=0)) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def bare_stream(tmp_path_factory, create_database):
+    with closing(BareStream(tmp_path_factory.mktemp("bare"), create_database())) as running:
         yield running
 
 
@@ -89,9 +98,16 @@ def migrated(create_database):
     return url
 
 
+@pytest.fixture(scope="session")
+def pooled(postgres):
+    """Returns a database's address through PgBouncer's transaction pooling."""
+    with pgbouncer(postgres) as address_of:
+        yield address_of
+
+
 @pytest.fixture
-def store(create_database, migrated):
-    with closing(Database(create_database(migrated))) as opened:
+def store(create_database, migrated, pooled):
+    with closing(Database(pooled(create_database(migrated)))) as opened:
         yield opened
 
 
