@@ -26,12 +26,18 @@ class Command:
     def run(self, stdin: str = "") -> None:
         """Run the command to its end. If it fails, raise `UserError` with its last output."""
         process = self.start(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        output = process.communicate(stdin.encode())[0].decode(errors="replace")
-        if process.returncode:
-            last_lines = " ".join(output.splitlines()[-3:])
+        output = process.communicate(stdin.encode())[0]
+        self.check(process, output)
+
+    def check(self, process: subprocess.Popen[bytes], output: bytes) -> None:
+        """Wait for the started command. If it failed, raise `UserError` with its last output."""
+        if process.wait():
+            last_lines = " ".join(output.decode(errors="replace").splitlines()[-3:])
             raise UserError(f"{Path(self.arguments[0]).name} failed: {last_lines}")
 
-    def start(self, stdin: int, stdout: int) -> subprocess.Popen[bytes]:
+    def start(
+        self, stdin: int, stdout: int, stderr: int = subprocess.STDOUT
+    ) -> subprocess.Popen[bytes]:
         """Start the command in a session of its own, without waiting for it."""
         user = self.user
         return subprocess.Popen(
@@ -40,7 +46,7 @@ class Command:
             env=os.environ | self.environment,
             stdin=stdin,
             stdout=stdout,
-            stderr=subprocess.STDOUT,
+            stderr=stderr,
             user=user.pw_uid if user else None,
             group=user.pw_gid if user else None,
             extra_groups=[] if user else None,

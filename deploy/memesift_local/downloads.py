@@ -42,12 +42,13 @@ def _postgres_cache() -> Path:
     return (site_cache_path if os.geteuid() == 0 else user_cache_path)("memesift")
 
 
-def postgres_bin() -> Path:
+def postgres_bin(version: int = 18, pgvector: str = ">=0.8") -> Path:
     """Return the folder of Postgres's programs, downloading them the first time."""
     cache = _postgres_cache()
     mask = os.umask(0o022)
     try:
-        return _conda("postgres-18", ["postgresql 18.*", "pgvector >=0.8"], cache) / "bin"
+        specs = [f"postgresql {version}.*", f"pgvector {pgvector}"]
+        return _conda(f"postgres-{version}", specs, cache) / "bin"
     finally:
         os.umask(mask)
 

@@ -23,6 +23,7 @@ from memesift_local.home import LOOPBACK, Home, try_lock
 # This path reaches the data folder, which is its working folder, without passing through them.
 _DATA = "/proc/self/cwd"
 _START_SECONDS = 60
+_LOCALE = ("--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8")
 
 
 def command(home: Home) -> Command:
@@ -126,9 +127,7 @@ def _create(home: Home, data: Path) -> None:
     draft = home.folder("postgres.draft")
     if user := _user():
         os.chown(draft, user.pw_uid, user.pw_gid)
-    locale = ("--encoding=UTF8", "--locale=C", "--locale-provider=builtin")
-    flags = (*locale, "--builtin-locale=C.UTF-8", "--auth=reject", "--username=memesift")
-    _in(draft, "initdb", "-D", _DATA, *flags).run()
+    _in(draft, "initdb", "-D", _DATA, *_LOCALE, "--auth=reject", "--username=memesift").run()
     (draft / "pg_hba.conf").write_text(f"host all all {LOOPBACK}/32 scram-sha-256\n")
     _in(draft, "postgres", "--single", "-D", _DATA, "--exit_on_error=on", "postgres").run(
         f"ALTER ROLE memesift PASSWORD '{home.password}'\nCREATE DATABASE memesift\n"
