@@ -1,7 +1,5 @@
 """Declare the commands and their options. Each command's work is done in `commands`."""
 
-import os
-import signal
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -36,6 +34,26 @@ BundleName = Annotated[
 ]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"memesift {version('memesift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Take the options that come before any command."""
+
+
 @app.command(epilog="Example: MEMESIFT_HOME=~/memes memesift up")
 def up() -> None:
     """Start Kafka, Postgres, TorchServe, a worker, the console and the trainer, until Ctrl-C."""
@@ -67,7 +85,7 @@ def status(
 
 @app.command(epilog="Example: memesift send ~/Pictures/memes")
 def send(sources: Sources) -> None:
-    """Put pictures on memes.incoming, each with its absolute path or address as id."""
+    """Put pictures on the incoming topic, each with its absolute path or address as id."""
     from memesift.commands.send import send_files
 
     send_files(sources)
@@ -338,12 +356,8 @@ def _hide_types_in_help() -> None:
         TyperArgument.display_type_rich = for_argument  # type: ignore[assignment]
 
 
-def main() -> None:
+def run() -> None:
     """Run the command line, and report a `UserError` or an `Outage` without a traceback."""
-    # Each picture gets one thread. Pools in numerical libraries would only fight over the cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for number in (signal.SIGINT, signal.SIGTERM):  # a shell's `&` leaves SIGINT ignored
-        signal.signal(number, signal.default_int_handler)
     _add_groups()
     _hide_types_in_help()
     try:

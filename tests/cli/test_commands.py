@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 from importlib import import_module
+from importlib.metadata import version
 
 import jsonschema
 import numpy as np
@@ -72,6 +73,48 @@ def test_a_mistake_gets_one_clear_line(tmp_path, nobody_there, arguments, settin
     result = run(tmp_path, *arguments, **{k: v.format(nobody_there) for k, v in settings.items()})
     [line] = result.stderr.splitlines()
     assert result.returncode == 1 and cause in line and "secret" not in line
+
+
+def test_the_version_is_the_packages(tmp_path):
+    assert succeed(tmp_path, "--version") == f"memesift {version('memesift')}\n"
+
+
+INTERRUPTED_IMPORT = """
+import runpy, signal, sys, time
+
+class Finalized:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+class Interrupter:
+    def find_spec(self, name, *_):
+        if name == "{module}":
+            {how}
+
+def as_another_error():
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise ImportError("initialization failed")
+
+sys.meta_path.insert(0, Interrupter())
+runpy.run_module("memesift", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "how"),
+    [
+        ("typer", "signal.raise_signal(signal.SIGINT)"),
+        ("memesift.commands.users", "signal.raise_signal(signal.SIGINT)"),
+        ("memesift.commands.users", "as_another_error()"),
+        ("memesift.commands.users", "Finalized(); time.sleep(30)"),
+    ],
+)
+def test_ctrl_c_while_a_command_loads_prints_nothing(module, how):
+    code = INTERRUPTED_IMPORT.format(module=module, how=how)
+    result = subprocess.run([sys.executable, "-c", code, "users", "--help"], capture_output=True)
+    assert (result.returncode, result.stdout, result.stderr) == (130, b"", b"")
 
 
 def test_every_command_has_an_example():
