@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import json
 
 import pytest
@@ -21,6 +22,30 @@ PICTURE = b"\x89PNG\xfb\xff\xfe" * 30
 def event(value, key=b"key"):
     value = json.dumps(value).encode() if isinstance(value, dict) else value
     return parse(KafkaRecord("memes.incoming", 3, 17, 1000, key, value))
+
+
+@pytest.mark.parametrize("schema_id", [1, 10, 123, 100_042])
+def test_json_in_confluents_framing_is_read(schema_id):
+    header = b"\0" + schema_id.to_bytes(4)
+    framed = event(value := header + json.dumps({"id": "a", "image_base64": b64(PICTURE)}).encode())
+    assert (framed.id, framed.picture, framed.error) == ("a", PICTURE, None)
+    assert framed.digest == hashlib.sha256(value).hexdigest()[:32]  # as SQL computes it
+    assert event(header + b'{"id": oops').error.code == "invalid_json"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"\0\0\0\x18ftypmp42",
+        b"\0\0\0\x1cftypavif",
+        b"\0\0\0{ftypheic",
+        b"\0\0\0\x0cJXL \r\n\x87\n",
+        b"\0\0\0\x08wide",
+        b"\0\0\1\0\1\0{{",
+    ],
+)
+def test_a_file_that_starts_with_a_zero_is_still_a_picture(start):
+    assert event(start + PICTURE).picture == start + PICTURE
 
 
 def test_the_id_is_the_field_then_the_key_then_the_position():

@@ -21,6 +21,8 @@ MAX_NESTING = 32
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+# A zero byte and a schema's id. A clip starts with zeros too, but then names its first box.
+_CONFLUENT_HEADER = re.compile(rb'\x00.{4}(?=\s*\{\s*["}])', re.DOTALL)
 _TIME = TypeAdapter(datetime)
 _Name = Annotated[str, Field(max_length=512)]
 
@@ -103,9 +105,13 @@ class Event:
 def parse(record: KafkaRecord, may_be_json: bool = True) -> Event:
     """Parse a record whose value is JSON, a picture's raw bytes, or a tombstone (a delete).
 
+    JSON may come in Confluent's framing, whose schema id is ignored.
+
     The event's id is the message's `id`, else the record's key, else the record's position.
     """
     value = record.value
+    if may_be_json and value and (header := _CONFLUENT_HEADER.match(value)):
+        value = value[header.end() :]
     message, picture, error = Message(), None, None
     if value is None:
         message = Message(event="delete")
@@ -131,7 +137,7 @@ def parse(record: KafkaRecord, may_be_json: bool = True) -> Event:
         record=record,
         # A delete or report that is invalid must not take effect.
         message=message.model_copy(update={"event": "post"}) if error else message,
-        digest=hashlib.sha256(value or b"").hexdigest()[:32],
+        digest=hashlib.sha256(record.value or b"").hexdigest()[:32],
         picture=picture,
         error=error,
     )
