@@ -23,7 +23,6 @@ from memesift_core.settings import Settings
 from memesift_local import kafka
 from memesift_local.home import Home
 from memesift_local.store import opened
-from memesift_workers.domain.topic_names import GROUP, INCOMING, VERDICTS
 from memesift_workers.store.database import Database, sql
 from memesift_workers.stream.brokers import Brokers
 from tests.harness import environment, eventually
@@ -43,7 +42,7 @@ def broker(home: Home) -> Iterator[tuple[Brokers, psutil.Process]]:
         brokers = Brokers(home.settings)
         stamina.retry(on=Outage, attempts=None, timeout=60)(brokers.create_topics)()
         with closing(brokers.admin()) as admin:
-            admin.create_partitions({INCOMING: PARTITIONS})
+            admin.create_partitions({brokers.incoming: PARTITIONS})
         yield brokers, psutil.Process(process.pid)
     finally:
         process.kill()
@@ -68,7 +67,7 @@ def workers(
         def all_joined() -> bool:
             assert all(each.poll() is None for each in started), Path(log.name).read_text()
             with suppress(Exception):  # the group is not there yet
-                group = admin.describe_groups([GROUP])[GROUP]
+                group = admin.describe_groups([brokers.group])[brokers.group]
                 return group["group_state"] == "Stable" and len(group["members"]) == count
             return False
 
@@ -87,13 +86,19 @@ def backlog(brokers: Brokers, replay: Replay, numbers: range) -> Iterator[None]:
     options = {"transactional_id": "benchmark", "transaction_timeout_ms": 600_000}
     producer = KafkaProducer(bootstrap_servers=brokers.addresses, batch_size=2**19, **options)
     with closing(producer), closing(brokers.consumer()) as consumer:
-        parts = [TopicPartition(VERDICTS, n) for n in consumer.partitions_for_topic(VERDICTS)]
+        parts = [
+            TopicPartition(brokers.verdicts, n)
+            for n in consumer.partitions_for_topic(brokers.verdicts)
+        ]
         last = sum(consumer.end_offsets(parts).values()) + len(numbers)
         producer.init_transactions()
         producer.begin_transaction()
         for number in numbers:
             producer.send(
-                INCOMING, replay.picture(number), b"%d" % number, partition=number % PARTITIONS
+                brokers.incoming,
+                replay.picture(number),
+                b"%d" % number,
+                partition=number % PARTITIONS,
             )
         producer.flush()
         yield

@@ -15,7 +15,6 @@ from kafka import KafkaProducer, TopicPartition
 from memesift_core.errors import Outage, UserError
 from memesift_core.settings import Settings, load_settings
 from memesift_local import status
-from memesift_workers.domain.topic_names import INCOMING, VERDICTS
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.stream.brokers import Brokers
 
@@ -49,8 +48,9 @@ class Client:
         self._brokers.create_topics()
         with self._brokers.as_outage():
             self._consumer = self._brokers.consumer(auto_offset_reset="earliest")
-            numbers = self._consumer.partitions_for_topic(VERDICTS)
-            self._consumer.assign(partitions := [TopicPartition(VERDICTS, n) for n in numbers])
+            topic = self._brokers.verdicts
+            numbers = self._consumer.partitions_for_topic(topic)
+            self._consumer.assign(partitions := [TopicPartition(topic, n) for n in numbers])
             for partition, offset in self._consumer.end_offsets(partitions).items():
                 self._consumer.seek(partition, offset)
             self._producer: KafkaProducer = self._brokers.producer()
@@ -60,7 +60,7 @@ class Client:
         encoded = {"image_base64": base64.b64encode(picture).decode()} if picture else {}
         value = json.dumps({"id": id, **fields, **encoded}, default=str).encode()
         with self._brokers.as_outage():
-            self._producer.send(INCOMING, value, id.encode()).get()
+            self._producer.send(self._brokers.incoming, value, id.encode()).get()
 
     def verdicts(self, idle_seconds: float | None = None) -> Iterator[Verdict]:
         """Yield the verdicts published since this client was created.

@@ -3,10 +3,10 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from memesift_core.errors import UserError, first_problem
@@ -14,6 +14,7 @@ from memesift_core.hardware import Device, Precision, cores, fastest_precision
 from memesift_core.toml_file import read_toml
 
 _HTTP = r"^(https?://[^\s/]+/?)?$"
+_TOPIC = r"^[A-Za-z0-9._-]{1,249}$"
 
 
 class Settings(BaseSettings):
@@ -47,6 +48,24 @@ class Settings(BaseSettings):
     )
     kafka_certificate: str = Field(
         "", description="A PEM file with memesift's client certificate and its key."
+    )
+    incoming_topic: str = Field(
+        "memes.incoming",
+        pattern=_TOPIC,
+        description="The topic that messages are read from. Default: `memes.incoming`.",
+    )
+    verdicts_topic: str = Field(
+        "memes.verdicts",
+        pattern=_TOPIC,
+        description="The topic that verdicts are published on. Default: `memes.verdicts`.",
+    )
+    dead_topic: str = Field(
+        "memes.dead",
+        pattern=_TOPIC,
+        description="The topic for the notices of dead letters. Default: `memes.dead`.",
+    )
+    consumer_group: str = Field(
+        "memesift", min_length=1, description="The workers' consumer group. Default: `memesift`."
     )
     database_url: str = Field(
         "",
@@ -199,6 +218,12 @@ class Settings(BaseSettings):
     @classmethod
     def _hosts(cls, value: Any) -> Any:
         return _split(value) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        if len({self.incoming_topic, self.verdicts_topic, self.dead_topic}) < 3:
+            raise ValueError("give the incoming, verdicts and dead topics three different names")
+        return self
 
     @property
     def kafka_uses_tls(self) -> bool:

@@ -2,9 +2,10 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from kafka.admin import ConfigResource
+from kafka.errors import AuthorizationError
 from platformdirs import user_cache_path
 
 from memesift_core.errors import Outage, UserError
@@ -18,8 +19,8 @@ from memesift_models.serving.client import Endpoint, TorchServeAnalyzer
 from memesift_models.serving.opener import Opener, try_out
 from memesift_models.serving.wire import DESCRIBE
 from memesift_workers.domain.policy.files import load_policy
-from memesift_workers.domain.topic_names import DEAD, INCOMING, VERDICTS
 from memesift_workers.store import schema
+from memesift_workers.store.database import require_writable
 from memesift_workers.stream.brokers import MAX_MESSAGE_BYTES, Brokers
 
 _LEAST_FREE = 2 * 10**9
@@ -73,6 +74,8 @@ def _postgres(home: Home) -> str:
     with opened(home, migrate=False) as database, database.begin() as connection:
         server, vector = schema.server_versions(connection)
         current, latest = schema.revisions(connection)
+        if current:
+            require_writable(connection)
     if server < 16 or tuple(map(int, vector.split(".")[:2])) < (0, 8):
         raise UserError(
             f"It is {server}, with pgvector {vector}. Install 16 and 0.8, or later ones."
@@ -89,18 +92,21 @@ def _kafka(home: Home) -> str:
         return "not running. `memesift up` starts it."
     brokers = Brokers(home.settings)
     with brokers.as_outage(), closing(brokers.admin()) as admin:
-        if missing := {INCOMING, VERDICTS, DEAD} - set(admin.list_topics()):
-            raise UserError(f"There is no topic {min(missing)}. Start a worker, or create it.")
-        wanted = [ConfigResource("topic", name) for name in (INCOMING, VERDICTS)]
-        configs = admin.describe_configs(wanted, config_filter="all")["topic"]
-    for topic, config in configs.items():
-        if (limit := int(config["max.message.bytes"]["value"])) < MAX_MESSAGE_BYTES:
-            cure = f"Set its max.message.bytes to {MAX_MESSAGE_BYTES}."
-            raise UserError(f"{topic} refuses messages over {limit:,} bytes. {cure}")
-    if "compact" in configs[INCOMING]["cleanup.policy"]["value"]:
-        raise UserError(
-            f"{INCOMING} is compacted, so a report can erase its post. Set cleanup.policy=delete."
-        )
+        if missing := brokers.missing_topics(admin):
+            raise UserError(f"There is no topic {missing[0]}. Start a worker, or create it.")
+        wanted = [ConfigResource("topic", name) for name in (brokers.incoming, brokers.verdicts)]
+        configs = {}
+        with suppress(AuthorizationError):
+            configs = admin.describe_configs(wanted, config_filter="all")["topic"]
+    if "compact" in configs.get(brokers.incoming, {}).get("cleanup.policy", {}).get("value", ""):
+        cure = "Set cleanup.policy=delete."
+        raise UserError(f"{brokers.incoming} is compacted, so a report can erase its post. {cure}")
+    for topic in (brokers.incoming, brokers.verdicts):
+        if not (setting := configs.get(topic, {}).get("max.message.bytes")):
+            return "the topics are there. Kafka does not show us their settings."
+        if (limit := int(setting["value"])) < MAX_MESSAGE_BYTES:
+            cure = f"Set its max.message.bytes to {MAX_MESSAGE_BYTES} if your cluster allows it."
+            return f"the topics are there. {topic} takes messages of up to {limit:,} bytes. {cure}"
     return "the topics are there, with room for the largest picture."
 
 

@@ -16,6 +16,7 @@ _FILE = "running.json"
 _ADDRESSES = {"kafka", "database_url", "torchserve_url", "console_url", "console_metrics_port"} | {
     f"{part}_{what}" for part in ("metrics", "serve", "console") for what in ("host", "port")
 }
+_ADDRESSES |= {"incoming_topic", "verdicts_topic", "dead_topic", "consumer_group"}
 
 
 def announce(home: Home, supervisor: psutil.Process) -> None:

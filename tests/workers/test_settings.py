@@ -27,6 +27,12 @@ def test_settings_survive_the_trip_to_another_process(file, monkeypatch):
     assert load_settings().model_dump() == settings.model_dump()
 
 
+def test_verdicts_cannot_be_sent_to_the_incoming_topic(file):
+    file.write_text('verdicts_topic = "memes.incoming"')
+    with pytest.raises(UserError, match="three different names"):
+        load_settings()
+
+
 @pytest.mark.parametrize("line", ["kafak = 'a:1'", "kafka = 'no-port'", "threads = 0"])
 def test_a_mistake_is_named(file, line):
     file.write_text(line)

@@ -18,6 +18,11 @@ PICTURES = Counter(
     "memesift_pictures", "Pictures judged, by whether their bytes were seen before.", ["seen"]
 )
 PUBLISHED = Counter("memesift_published", "Records that the relay has published.", ["topic"])
+OVERSIZED = Counter(
+    "memesift_oversized",
+    "Records too large for their topic, which were `shortened` or `dropped`.",
+    ["topic", "outcome"],
+)
 OUTAGES = Counter("memesift_outage_retries", "Batches tried again because a server was away.")
 REFUSALS = Counter(
     "memesift_console_refusals", "Requests answered with 429 because their lane was full.", ["lane"]
@@ -56,8 +61,12 @@ OLDEST_UNJUDGED = Gauge(
     "Age of the oldest of those, or 0. Take the workers' greatest.",
 )
 OUTBOX_AGE = Gauge("memesift_outbox_age_seconds", "Age of the oldest unpublished record, or 0.")
+SERVER_UP = Gauge(
+    "memesift_server_up", "1 while `kafka` answers, or while `postgres` takes writes.", ["server"]
+)
 READY = Gauge(
-    "memesift_worker_ready", "1 while this worker is in the consumer group and not stuck."
+    "memesift_worker_ready",
+    "1 while this worker is in the consumer group, is not stuck, and has both servers up.",
 )
 
 # A series that appears only with its first event hides that event from `rate`.

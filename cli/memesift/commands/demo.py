@@ -16,7 +16,6 @@ from memesift_core.errors import UserError
 from memesift_core.settings import Settings, load_settings
 from memesift_local import probes
 from memesift_local.home import SERVERS, Home
-from memesift_workers.domain.topic_names import INCOMING, VERDICTS
 from memesift_workers.store import users
 from memesift_workers.store.database import Database
 from memesift_workers.stream.brokers import Brokers
@@ -65,9 +64,9 @@ def _show_results(home: Home) -> None:
     settings, console = home.settings, display.console()
     folder = home.folder("samples")
     files = [str(file) for file in draw_samples(folder)]
-    console.print(f"\nSending {len(files)} samples from {folder} to {INCOMING}.")
+    console.print(f"\nSending {len(files)} samples from {folder} to {settings.incoming_topic}.")
     verdicts = _round_trip(settings, files)
-    console.print(f"\nVerdicts on {VERDICTS}", style="bold")
+    console.print(f"\nVerdicts on {settings.verdicts_topic}", style="bold")
     console.print(display.verdict_table([verdicts[file] for file in files], f"{folder}/"))
 
     console.print(f"Rows in Postgres: {_QUERY}", style="bold")

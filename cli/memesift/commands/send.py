@@ -9,7 +9,6 @@ from memesift.commands.sources import pictures_in
 from memesift_core.errors import UserError
 from memesift_core.settings import load_settings
 from memesift_local import probes, status
-from memesift_workers.domain.topic_names import INCOMING
 from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.send import send
 
@@ -25,5 +24,5 @@ def send_files(arguments: list[str]) -> None:
             print(f"Not sent: {display.plain(source)}: {failure}", file=sys.stderr)
         else:
             sent += 1
-    print(f"Sent {sent} of {len(sources)} to {INCOMING}.")
+    print(f"Sent {sent} of {len(sources)} to {home.settings.incoming_topic}.")
     raise typer.Exit(sent < len(sources))

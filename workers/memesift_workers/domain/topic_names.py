@@ -1,6 +1,7 @@
-"""The names that platforms rely on."""
+"""The logical names of the outgoing topics, as the outbox stores them.
 
-INCOMING = "memes.incoming"
+The relay maps them to the names in the settings.
+"""
+
 VERDICTS = "memes.verdicts"
 DEAD = "memes.dead"
-GROUP = "memesift"

@@ -11,18 +11,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import faust
 import stamina
 import structlog
 
 from memesift_core.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.domain.events import KafkaRecord, parse
-from memesift_workers.domain.topic_names import GROUP, INCOMING
 from memesift_workers.ingest.fetch import SlowHosts
 from memesift_workers.ingest.pipeline import BATCH, Pipeline
-from memesift_workers.stream import faust_overrides
 from memesift_workers.stream.brokers import Brokers
+from memesift_workers.stream.faust_overrides import App, SASLCredentials, SSLCredentials
 from memesift_workers.stream.progress import Progress
 from memesift_workers.stream.relay import Relay
 
@@ -33,7 +31,7 @@ log = structlog.get_logger()
 
 def build_app(
     brokers: Brokers, pipeline: Pipeline, relay: Relay, progress: Progress, scratch: Path
-) -> faust.App:
+) -> App:
     """Build the app whose agent runs each batch through the pipeline, and then wakes the relay."""
     slow_hosts = SlowHosts()
 
@@ -41,8 +39,8 @@ def build_app(
         pipeline.run([parse(record) for record in records], "stream", slow_hosts)
         relay.wake()
 
-    app = faust.App(
-        GROUP,
+    app = App(
+        brokers.group,
         broker=[f"kafka://{broker}" for broker in brokers.addresses],
         broker_credentials=_credentials(brokers),
         datadir=scratch,
@@ -58,9 +56,8 @@ def build_app(
         broker_session_timeout=10,
         broker_heartbeat_interval=2,
     )
-    app.transport.Consumer = faust_overrides.Consumer  # type: ignore[misc]
 
-    @app.agent(app.topic(INCOMING, allow_empty=True), concurrency=1)
+    @app.agent(app.topic(brokers.incoming, allow_empty=True), concurrency=1)
     async def judge(stream: Any) -> None:
         async for events in stream.noack_take(BATCH, within=_GATHER_SECONDS):
             try:
@@ -83,8 +80,8 @@ def build_app(
 def _credentials(brokers: Brokers) -> Any:
     if brokers.username:
         login = {"username": brokers.username, "password": brokers.password}
-        return faust.SASLCredentials(**login, mechanism=brokers.mechanism, ssl_context=brokers.tls)
-    return brokers.tls and faust.SSLCredentials(brokers.tls)
+        return SASLCredentials(**login, mechanism=brokers.mechanism, ssl_context=brokers.tls)
+    return brokers.tls and SSLCredentials(brokers.tls)
 
 
 async def _until_committed(

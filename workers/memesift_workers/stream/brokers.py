@@ -5,17 +5,27 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+import structlog
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from memesift_core.errors import Outage, UserError
 from memesift_core.settings import Settings
-from memesift_workers.domain.topic_names import DEAD, INCOMING, VERDICTS
 
 PARTITIONS = 12
 RETENTION_DAYS = 7
 # This leaves room for the largest picture in base64.
 MAX_MESSAGE_BYTES = 32 * 2**20
+# These are tried in turn on a cluster that allows less.
+_SMALLER_MESSAGE_BYTES = (20 * 2**20, 8 * 2**20, 2 * 2**20)
+_CLOSE_SECONDS = 5
+_REFUSED_OPTIONS = (
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidPartitionsError,
+    errors.InvalidRequestError,
+)
+
+log = structlog.get_logger()
 
 
 class Brokers:
@@ -23,29 +33,29 @@ class Brokers:
 
     def __init__(self, settings: Settings) -> None:
         self.addresses = settings.kafka.split(",")
+        self.incoming, self.verdicts = settings.incoming_topic, settings.verdicts_topic
+        self.dead, self.group = settings.dead_topic, settings.consumer_group
         self.mechanism = settings.kafka_mechanism
         self.username, self.password = settings.kafka_username, settings.kafka_password
         self.tls = _tls(settings) if settings.kafka_uses_tls else None
 
     @contextmanager
     def as_outage(self) -> Iterator[None]:
-        """Turn any Kafka error raised in the block into `Outage`."""
+        """Turn any Kafka error raised in the block into an `Outage` that names its cause."""
         try:
             yield
-        except KafkaError as error:
-            raise Outage(f"Kafka at {','.join(self.addresses)} is not answering: {error}") from None
+        except errors.KafkaError as error:
+            fault = "refuses us" if _is_refusal(error) else "is not answering"
+            raise Outage(f"Kafka at {','.join(self.addresses)} {fault}: {error}") from None
+
+    def missing_topics(self, admin: KafkaAdminClient) -> list[str]:
+        return sorted({self.incoming, self.verdicts, self.dead} - set(admin.list_topics()))
 
     def create_topics(self) -> None:
         """Create the missing topics, and leave existing ones unchanged. Raises `Outage`."""
-        configs = {
-            "retention.ms": str(RETENTION_DAYS * 86_400_000),
-            "max.message.bytes": str(MAX_MESSAGE_BYTES),
-        }
-        options = {"num_partitions": PARTITIONS, "configs": configs}
         with self.as_outage(), closing(self.admin()) as admin:
-            for topic in {INCOMING, VERDICTS, DEAD} - set(admin.list_topics()):
-                with suppress(TopicAlreadyExistsError):
-                    admin.create_topics({topic: options}, wait_for_metadata=True)
+            for topic in self.missing_topics(admin):
+                _create_topic(admin, topic)
 
     def admin(self) -> KafkaAdminClient:
         return KafkaAdminClient(**self._options())
@@ -79,6 +89,51 @@ class Brokers:
             options |= {"sasl_mechanism": self.mechanism, "sasl_plain_username": self.username}
             options |= {"sasl_plain_password": self.password}
         return options
+
+
+def abandon(producer: KafkaProducer) -> None:
+    """Close a producer, and drop the records that it has not yet sent.
+
+    `close(timeout=0)` would raise while any is buffered, and leave the producer sending them.
+    """
+    producer._sender.force_close()
+    with suppress(errors.KafkaError):
+        producer.close(timeout=_CLOSE_SECONDS)
+
+
+def _is_refusal(error: errors.KafkaError) -> bool:
+    return isinstance(error, errors.BrokerResponseError) and not error.retriable
+
+
+def _create_topic(admin: KafkaAdminClient, topic: str) -> None:
+    """Create a topic with the best options that the cluster allows."""
+    refusal = None
+    for options in _topic_options():
+        try:
+            admin.create_topics({topic: options}, wait_for_metadata=True)
+        except errors.TopicAlreadyExistsError:
+            return
+        except errors.KafkaError as error:
+            if not _is_refusal(error):
+                raise
+            refusal = type(error).__name__
+            if not isinstance(error, _REFUSED_OPTIONS):
+                break
+        else:
+            if refusal:
+                log.warning("Kafka allows only a lesser topic", topic=topic, why=refusal, **options)
+            return
+    cure = "Create it, or let memesift's login see it."
+    raise Outage(f"The topic {topic} is missing, and Kafka refuses to create it: {refusal}. {cure}")
+
+
+def _topic_options() -> Iterator[dict[str, Any]]:
+    """Yield a new topic's options, from the best down to the cluster's own defaults."""
+    sizes = [{"max.message.bytes": str(n)} for n in (MAX_MESSAGE_BYTES, *_SMALLER_MESSAGE_BYTES)]
+    for partitions in ({"num_partitions": PARTITIONS}, {}):
+        for size in (*sizes, {}):
+            for retention in ({"retention.ms": str(RETENTION_DAYS * 86_400_000)}, {}):
+                yield {**partitions, "configs": size | retention}
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:

@@ -7,7 +7,6 @@ from contextlib import closing
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from memesift_core.errors import Outage
-from memesift_workers.domain.topic_names import GROUP, INCOMING
 from memesift_workers.stream.brokers import Brokers
 
 # The consumer that peeks is in no group, so it takes no partition and commits nothing.
@@ -15,6 +14,7 @@ _PEEKING = {
     "auto_offset_reset": "earliest",
     "max_partition_fetch_bytes": 65_536,
     "fetch_max_wait_ms": 100,
+    "allow_auto_create_topics": False,
 }
 
 _Spans = dict[TopicPartition, range]
@@ -34,13 +34,16 @@ def measure_lag(
     ):
         spans: _Spans = {}
         while True:
-            earlier, spans = spans, _uncommitted(admin, consumer)
+            earlier, spans = spans, _uncommitted(brokers, admin, consumer)
             yield _measure(consumer, spans, earlier, assigned())
 
 
-def _uncommitted(admin: KafkaAdminClient, consumer: KafkaConsumer) -> _Spans:
-    partitions = [TopicPartition(INCOMING, n) for n in consumer.partitions_for_topic(INCOMING)]
-    committed = {p: each.offset for p, each in admin.list_group_offsets(GROUP)[GROUP].items()}
+def _uncommitted(brokers: Brokers, admin: KafkaAdminClient, consumer: KafkaConsumer) -> _Spans:
+    topic, group = brokers.incoming, brokers.group
+    committed = {p: each.offset for p, each in admin.list_group_offsets(group)[group].items()}
+    partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+    if not partitions:
+        raise Outage(f"Kafka has no topic {topic}.")
     first, end = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
     return {p: range(max(first[p], committed.get(p, 0)), end[p]) for p in partitions}
 

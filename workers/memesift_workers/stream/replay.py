@@ -2,7 +2,6 @@
 
 from contextlib import closing
 
-from memesift_workers.domain.topic_names import INCOMING
 from memesift_workers.store import dead_letters
 from memesift_workers.store.database import Database
 from memesift_workers.stream.brokers import Brokers
@@ -26,7 +25,7 @@ def replay(database: Database, brokers: Brokers, code: str, post: str, everythin
                     if id_ not in sent:
                         # Date it just after the original, so a later edit or delete still wins.
                         options = {"key": id_.encode(), "timestamp_ms": timestamp_ms + 1}
-                        producer.send(INCOMING, bytes(value), **options).get()
+                        producer.send(brokers.incoming, bytes(value), **options).get()
                         sent.add(id_)
                 dead_letters.forget(connection, [letter.id for letter in letters])
             after = letters[-1].id

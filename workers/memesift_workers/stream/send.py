@@ -8,7 +8,6 @@ from contextlib import closing
 from kafka.errors import MessageSizeTooLargeError
 
 from memesift_workers.domain.events import MAX_PICTURE_BYTES, too_many_bytes
-from memesift_workers.domain.topic_names import INCOMING
 from memesift_workers.ingest.files import read_value
 from memesift_workers.stream.brokers import Brokers
 
@@ -39,6 +38,6 @@ def send(brokers: Brokers, sources: Iterable[str]) -> Iterator[tuple[str, str | 
             if len(value) > MAX_PICTURE_BYTES:
                 yield source, too_many_bytes().message
                 continue
-            waiting.append((source, producer.send(INCOMING, value, os.fsencode(source))))
+            waiting.append((source, producer.send(brokers.incoming, value, os.fsencode(source))))
             yield from confirm(_IN_FLIGHT)
         yield from confirm(0)
