@@ -1,5 +1,6 @@
 """Ask each part of the stack whether it is working. Each probe blocks, up to a time-out."""
 
+import re
 import socket
 import struct
 from contextlib import closing
@@ -34,6 +35,14 @@ def check(part: str, settings: Settings) -> bool:
         case "console":
             return _page(f"{_console(settings)}/health") == "ok"
     return True  # the trainer mostly sleeps, and is restarted if it dies
+
+
+def is_alive(part: str, settings: Settings) -> bool:
+    """Return whether a part is working, or is only waiting for a server that is down."""
+    if part == "worker":
+        alive = r"^memesift_(worker_ready 1|server_up\S+ 0)"
+        return bool(re.search(alive, _page(metrics_url(settings)), re.MULTILINE))
+    return check(part, settings)
 
 
 def console_url(settings: Settings) -> str:

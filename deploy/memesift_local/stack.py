@@ -61,13 +61,13 @@ class Stack:
             time.sleep(5)
             self._check_supervisor()
             running = status.processes(self._home)
-            working = {part: probes.check(part, self._home.settings) for part in running}
+            alive = {part: probes.is_alive(part, self._home.settings) for part in running}
             for part, process in running.items():
                 if process.pid != known.get(part):
                     yield f"{part} was restarted."
                     # A restarted part may need to recover, so it gets longer to answer.
                     known[part], answered[part] = process.pid, time.monotonic() + _START_SECONDS
-                if working[part]:
+                if alive[part]:
                     answered[part] = time.monotonic()
                 elif time.monotonic() - answered[part] > _HUNG_SECONDS:
                     yield f"{part} has stopped answering."

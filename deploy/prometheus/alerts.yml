@@ -9,6 +9,16 @@ groups:
           summary: No worker is judging memes.
           action: Run `memesift doctor`, and read a worker's log. Messages wait in Kafka meanwhile.
 
+      - alert: MemesiftServerIsDown
+        expr: max by (server) (memesift_server_up) == 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: No worker can use {{ $labels.server }}.
+          action: >-
+            It is down, read-only, or refuses our login. `memesift doctor` and a worker's log name the
+            cause. The workers go on by themselves once it is back.
+
       - alert: MemesiftIsBehind
         expr: max(memesift_oldest_unjudged_seconds) > 300
         for: 5m

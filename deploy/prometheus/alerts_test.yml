@@ -29,3 +29,25 @@ tests:
           - { labels: '{alertname="MemesiftFlagsJumped"}', value: 1 }
           - { labels: '{alertname="MemesiftRemovalCapReached"}', value: 1 }
           - { labels: '{alertname="MemesiftRetrainFailed"}', value: 1 }
+
+  # Kafka is away from minute 10 to 30, and Postgres from 40 to 60. Each blinks once after that.
+  # The second worker never reaches Postgres, which alone is no cause for a page.
+  - interval: 1m
+    input_series:
+      - { series: 'memesift_server_up{server="kafka", instance="a"}', values: 1x9 0x19 1x39 0 1x9 }
+      - { series: 'memesift_server_up{server="postgres", instance="a"}', values: 1x39 0x19 1x9 0 1x9 }
+      - { series: 'memesift_server_up{server="postgres", instance="b"}', values: 0x80 }
+      - { series: 'memesift_worker_ready{instance="a"}', values: 1x9 0x19 1x9 0x19 1x9 0 1x9 }
+    promql_expr_test:
+      - expr: count by (alertname, server) (ALERTS{alertstate="firing"})
+        eval_time: 13m
+        exp_samples:
+          - { labels: '{alertname="MemesiftServerIsDown", server="kafka"}', value: 1 }
+      - expr: count by (alertname, server) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - { labels: '{alertname="MemesiftServerIsDown", server="postgres"}', value: 1 }
+          - { labels: '{alertname="MemesiftHasNoWorker"}', value: 1 }
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 70m
+        exp_samples: []

@@ -3,38 +3,46 @@
 import math
 import time
 
+import structlog
+
 from memesift_core.errors import Outage
 from memesift_workers import metrics
+from memesift_workers.service.servers import Servers
 from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.store import outbox
-from memesift_workers.store.database import Database
+from memesift_workers.store.database import Database, require_writable
 from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.lag import measure_lag
 
 _EVERY_SECONDS = 2
 
 
-def watch_outbox(database: Database) -> None:
-    """Measure the outbox's age, for ever."""
+def watch_outbox(database: Database, servers: Servers) -> None:
+    """Measure the outbox's age for ever, and check that Postgres takes writes."""
     while True:
         try:
-            with database.begin() as connection:
+            with servers.asking("postgres"), database.begin() as connection:
                 metrics.OUTBOX_AGE.set(outbox.age(connection))
+                require_writable(connection)
         except Outage:
             metrics.OUTBOX_AGE.set(math.nan)
         time.sleep(_EVERY_SECONDS)
 
 
-def watch_lag(brokers: Brokers, watchdog: Watchdog) -> None:
+def watch_lag(brokers: Brokers, watchdog: Watchdog, servers: Servers) -> None:
     """Measure the consumer group's lag for ever, and tell the watchdog where messages wait."""
     while True:
+        measures = measure_lag(brokers, lambda: watchdog.partitions)
         try:
-            for lags, age in measure_lag(brokers, lambda: watchdog.partitions):
+            while True:
+                with servers.asking("kafka"):
+                    lags, age = next(measures)
                 watchdog.saw_waiting(lags)
                 metrics.LAG.set(sum(lags.values()))
                 metrics.OLDEST_UNJUDGED.set(age)
                 time.sleep(_EVERY_SECONDS)
-        except Outage:
+        except Outage as outage:
+            structlog.get_logger().warning("cannot measure the lag", cause=str(outage))
             watchdog.saw_waiting(())
             metrics.LAG.set(math.nan)
             metrics.OLDEST_UNJUDGED.set(math.nan)

@@ -12,6 +12,7 @@ from prometheus_client.exposition import ThreadingWSGIServer
 from memesift_core.errors import UserError
 from memesift_core.settings import Settings
 from memesift_workers import metrics
+from memesift_workers.service.servers import Servers
 from memesift_workers.service.watchdog import Watchdog
 
 
@@ -22,10 +23,10 @@ class _Unlogged(WSGIRequestHandler):
         pass
 
 
-def serve_health(settings: Settings, watchdog: Watchdog) -> None:
+def serve_health(settings: Settings, watchdog: Watchdog, servers: Servers) -> None:
     """Start the server in a background thread. `/health` answers 503 while the worker is stuck."""
     prometheus_client.disable_created_metrics()
-    metrics.READY.set_function(lambda: watchdog.ready)
+    metrics.READY.set_function(lambda: watchdog.ready and servers.are_up())
     exposition = prometheus_client.make_wsgi_app()
 
     def app(request: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:

@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import faust
 import stamina
 import structlog
 
@@ -26,11 +25,13 @@ from memesift_workers.service import gauges, upkeep
 from memesift_workers.service.health import serve_health
 from memesift_workers.service.parked_jobs import finish_parked
 from memesift_workers.service.repairs import regroup_stored
+from memesift_workers.service.servers import Servers
 from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.store.database import Database
 from memesift_workers.store.schema import migrate
 from memesift_workers.stream.agent import build_app
 from memesift_workers.stream.brokers import Brokers
+from memesift_workers.stream.faust_overrides import App
 from memesift_workers.stream.relay import Relay
 
 # Faust waits for the batch in hand, which an outage can hold for ever. Leaving loses nothing.
@@ -49,20 +50,23 @@ def run_worker(settings: Settings, readers: Readers, heavy: Readers, analyzer: A
     rulebook = Rulebook.open(settings)
     database = Database(settings.database_url)
     brokers, watchdog = Brokers(settings), Watchdog(settings.stuck_seconds)
-    serve_health(settings, watchdog)
+    servers = Servers()
+    serve_health(settings, watchdog, servers)
     readers.wait_until_loaded()
     for attempt in stamina.retry_context(Outage, attempts=None, timeout=None, wait_max=1):
         with attempt:
-            migrate(database)
-            brokers.create_topics()
+            with servers.asking("postgres"):
+                migrate(database)
+            with servers.asking("kafka"):
+                brokers.create_topics()
     pipeline = Pipeline(readers, analyzer, database, rulebook)
     relay = Relay(database, brokers)
     _keep_running(relay.run)
     _keep_running(partial(upkeep.reevaluate_pending, database, rulebook, relay.wake))
     _keep_running(partial(regroup_stored, database, settings))
     _keep_running(partial(upkeep.housekeep, database, settings))
-    _keep_running(partial(gauges.watch_outbox, database))
-    _keep_running(partial(gauges.watch_lag, brokers, watchdog))
+    _keep_running(partial(gauges.watch_outbox, database, servers))
+    _keep_running(partial(gauges.watch_lag, brokers, watchdog, servers))
     _keep_running(partial(finish_parked, pipeline, "address", relay.wake))
     for _ in range(heavy.count):
         _keep_running(partial(finish_parked, replace(pipeline, readers=heavy), "heavy", relay.wake))
@@ -95,7 +99,7 @@ async def _consume(
     beating.cancel()
 
 
-async def _run_app(app: faust.App) -> None:
+async def _run_app(app: App) -> None:
     await app.start()
     log.info("worker started")
     await app.wait()
