@@ -1,4 +1,4 @@
-"""Send mixed messages through two workers while every part is killed or frozen, then count.
+"""Send mixed messages through two workers while things go wrong, then count what is lost.
 
 python -m tests.chaos SEED...
 """
@@ -12,16 +12,21 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 from kafka import KafkaProducer
+from PIL import Image
 
 from memesift_workers.stream.brokers import PARTITIONS
+from tests.bare_stream import segment
 from tests.harness import COMMAND, Stack, environment, eventually
-from tests.pictures import b64, encode, scenery
+from tests.pictures import b64, encode, note, scenery
 
 PARTS = ("worker", "second worker", "relay", "torchserve", "postgres", "kafka")
 FAULTS = [(how, part) for part in PARTS for how in ("kill", "freeze")]
+FAULTS += [("truncate", "kafka"), ("make read-only", "postgres")]
+HEAVY_ITEMS = 4
 COMPARED = ("revision", "status", "action", "caption", "image_sha256", "copy_group")
 
 
@@ -29,19 +34,28 @@ class Chaos:
     def __init__(self, stack, seed):
         self.stack, self.chance, self.name = stack, random.Random(seed), f"chaos {seed}"
         self.pictures, self.expected, self.deleted = [], {}, set()
+        self.pinned, self.heavy_count = set(), 0
         self.recoveries = defaultdict(list)
         self.clock = time.time_ns() // 10**6
         self.second = None
-        # The platform's own part: it keeps trying, in order, while Kafka is away.
-        self.producer = KafkaProducer(
-            bootstrap_servers=stack.facts["kafka"], enable_idempotence=True
+        self.producer = self.new_producer()
+
+    def new_producer(self):
+        """The platform's own part: it keeps trying, in order, while Kafka is away."""
+        brokers = self.stack.facts["kafka"]
+        return KafkaProducer(
+            bootstrap_servers=brokers, enable_idempotence=True, max_request_size=2**25
         )
 
-    def run(self, messages, faults):
+    def run(self, messages, faults, heavy_items=0):
+        heavy_rounds = self.chance.choices(range(len(faults)), k=heavy_items)
         try:
-            for how, part in self.chance.sample(faults, len(faults)):
+            for number, (how, part) in enumerate(self.chance.sample(faults, len(faults))):
                 self.keep_second_worker()
-                receipts = [self.send_one() for _ in range(-(-messages // len(faults)))]
+                kinds = [None] * -(-messages // len(faults))
+                for _ in range(heavy_rounds.count(number)):
+                    kinds.insert(self.chance.randrange(len(kinds)), "heavy")
+                receipts = [self.send_one(kind) for kind in kinds]
                 receipts[len(receipts) // 2].get(120)
                 time.sleep(self.chance.uniform(0, 0.7))
                 self.strike(how, part)
@@ -57,9 +71,10 @@ class Chaos:
                 self.second.terminate()
                 self.second.wait(30)
 
-    def send_one(self):
-        chance, live = self.chance, list(self.expected.keys() - self.deleted)
-        kind = chance.choices(["new", "repost", "edit", "delete", "junk"], [3, 69, 12, 10, 6])[0]
+    def send_one(self, kind=None, **options):
+        chance, live = self.chance, list(self.expected.keys() - self.deleted - self.pinned)
+        shares = {"new": 3, "repost": 69, "edit": 12, "delete": 10, "junk": 6}
+        kind = kind or chance.choices(list(shares), list(shares.values()))[0]
         id_ = f"{self.name} {len(self.expected)}"
         if kind in ("edit", "delete") and live:
             id_ = chance.choice(sorted(live))
@@ -68,6 +83,8 @@ class Chaos:
             self.pictures.append(b64(encode(drawn, "JPEG")))
         self.clock += 1
         picture = self.pictures[-1] if kind == "new" else chance.choice(self.pictures)
+        if kind == "heavy":
+            picture = b64(self.heavy_picture())
         text = chance.choice([None, None, None, "hello", "see this"])
         value, self.expected[id_] = (
             {"image_base64": picture, "text": text, "meta": self.clock},
@@ -85,7 +102,20 @@ class Chaos:
                 ("rejected", None),
             )
         value = json.dumps(value).encode() if isinstance(value, dict) else value
-        return self.producer.send("memes.incoming", value, id_.encode(), timestamp_ms=self.clock)
+        options["timestamp_ms"] = self.clock
+        return self.producer.send("memes.incoming", value, id_.encode(), **options)
+
+    def heavy_picture(self):
+        """A GIF of 200 frames or a screenshot of 29,000 rows, by turns. No two are the same."""
+        self.heavy_count += 1
+        name = f"{self.name} {self.heavy_count}".upper()
+        if self.heavy_count % 2:
+            first, *rest = (note(f"{name} FRAME {number}", mode="L") for number in range(200))
+            return encode(first, "GIF", save_all=True, append_images=rest, duration=100)
+        page = Image.new("L", (1080, 29_000), "white")
+        for top in range(0, page.height, 200):
+            page.paste(note(f"{name} LINE {top}", mode="L"), (0, top))
+        return encode(page)
 
     def keep_second_worker(self):
         if self.second is None or self.second.poll() is not None:
@@ -99,6 +129,55 @@ class Chaos:
         return []
 
     def strike(self, how, part):
+        if how == "truncate":
+            self.truncate_logs()
+        elif how == "make read-only":
+            self.make_read_only()
+        else:
+            self.kill_or_freeze(how, part)
+
+    def truncate_logs(self):
+        """Cut judged and committed messages off some logs, then refill some behind the workers."""
+        self.producer.flush()
+        cut = self.chance.sample(range(PARTITIONS), 4)
+        files = [segment(Path(self.stack.home), number) for number in cut]
+        sizes = [file.stat().st_size for file in files]
+        self.send_to(dict.fromkeys(cut, 6))
+        self.probe()
+        self.stack.wait_until_committed()
+        workers = [self.processes(part)[0] for part in PARTS[:2]]
+        broker = self.processes("kafka")[0]
+        for process in (*workers, broker):
+            process.suspend()
+        for file, size in zip(files, sizes, strict=True):
+            os.truncate(file, size)
+        broker.kill()
+        self.producer.close(timeout=0)  # its sequence numbers went with the logs' ends
+        eventually(lambda: self.stack.status()["parts"]["kafka"]["working"])
+        self.producer = self.new_producer()
+        self.send_to(dict(zip(cut, (1, 3, 9, 20), strict=True)))
+        for worker in workers:
+            worker.resume()
+
+    def send_to(self, counts):
+        """Send so many posts to each partition. No later message is for their ids."""
+        for number, count in counts.items():
+            for _ in range(count):
+                self.send_one("repost", partition=number).get(120)
+                self.pinned.add(next(reversed(self.expected)))
+
+    def make_read_only(self):
+        """As in a failover: the connections break, and the new ones are read-only for good."""
+        change = "ALTER DATABASE memesift SET default_transaction_read_only ="
+        self.stack.sql(f"{change} on")
+        self.stack.sql("""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE datname = current_database() AND pid <> pg_backend_pid()""")
+        for _ in range(PARTITIONS):
+            self.send_one()
+        time.sleep(self.chance.uniform(3, 10))
+        self.stack.sql(f"BEGIN READ WRITE; {change} off; COMMIT")
+
+    def kill_or_freeze(self, how, part):
         victims = self.relay() if part == "relay" else self.processes(part)
         for victim in victims if how == "freeze" else victims[:1]:
             with suppress(psutil.NoSuchProcess):
@@ -142,6 +221,8 @@ class Chaos:
         self.stack.verdicts.wait(ids, seconds=300)
 
     def check(self):
+        # A heavy item may be finished apart, after the messages that came behind it.
+        eventually(lambda: not self.stack.sql("SELECT 1 FROM parked LIMIT 1"), seconds=900)
         rows = self.stack.sql("SELECT * FROM memes WHERE id = ANY(%s)", list(self.expected))
         assert sorted(row["id"] for row in rows) == sorted(self.expected), (
             "an id has no row, or two"
@@ -167,7 +248,7 @@ def main():
     with tempfile.TemporaryDirectory() as home, closing(Stack(home)) as stack:
         for seed in map(int, sys.argv[1:] or ["1"]):
             chaos = Chaos(stack, seed)
-            chaos.run(5_000, FAULTS)
+            chaos.run(5_000, FAULTS, HEAVY_ITEMS)
             print(
                 f"Seed {seed}: nothing lost, of {len(chaos.expected):,} ids.",
                 flush=True,
