@@ -27,7 +27,7 @@ class BareStream(Stack):
     """It judges messages that have no picture, such as reports and deletes."""
 
     def __init__(self, home, database_url):
-        self.home, self.worker = home, None
+        self.home, self.worker, self.log = home, None, home / "worker.log"
         self.settings = Home(Settings(home=home, database_url=database_url)).settings
         self.facts = {"kafka": self.settings.kafka, "database_url": database_url}
         self.facts["metrics_url"] = probes.metrics_url(self.settings)
@@ -54,11 +54,14 @@ class BareStream(Stack):
         ours = environment(
             self.home, database_url=self.facts["database_url"], threads=1, **settings
         )
-        self.worker = subprocess.Popen([*COMMAND, "worker"], env=ours | dict(variables))
+        with self.log.open("w") as log:
+            self.worker = subprocess.Popen(
+                [*COMMAND, "worker"], env=ours | dict(variables), stderr=log
+            )
         eventually(self.is_ready)
 
     def is_ready(self):
-        assert self.worker.poll() is None, "the worker has exited"
+        assert self.worker.poll() is None, f"the worker has exited: {self.log.read_text()}"
         with suppress(httpx.HTTPError):
             return self.metric("memesift_worker_ready") == 1
 

@@ -142,7 +142,7 @@ class Chaos:
         cut = self.chance.sample(range(PARTITIONS), 4)
         files = [segment(Path(self.stack.home), number) for number in cut]
         sizes = [file.stat().st_size for file in files]
-        self.send_to(dict.fromkeys(cut, 6))
+        lost = self.send_to(dict.fromkeys(cut, 6))
         self.probe()
         self.stack.wait_until_committed()
         workers = [self.processes(part)[0] for part in PARTS[:2]]
@@ -155,16 +155,19 @@ class Chaos:
         self.producer.close(timeout=0)  # its sequence numbers went with the logs' ends
         eventually(lambda: self.stack.status()["parts"]["kafka"]["working"])
         self.producer = self.new_producer()
-        self.send_to(dict(zip(cut, (1, 3, 9, 20), strict=True)))
+        new = self.send_to(dict(zip(cut, (1, 3, 9, 20), strict=True)))
         for worker in workers:
             worker.resume()
+        assert {number for number, _ in lost & new} == set(cut), "a log was not cut"
 
     def send_to(self, counts):
-        """Send so many posts to each partition. No later message is for their ids."""
+        """Send so many posts to each partition, and return their positions. None is edited."""
+        positions = set()
         for number, count in counts.items():
             for _ in range(count):
-                self.send_one("repost", partition=number).get(120)
+                positions.add((number, self.send_one("repost", partition=number).get(120).offset))
                 self.pinned.add(next(reversed(self.expected)))
+        return positions
 
     def make_read_only(self):
         """As in a failover: the connections break, and the new ones are read-only for good."""

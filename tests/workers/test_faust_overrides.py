@@ -1,14 +1,18 @@
 """Each test fails without one of the overrides in `stream/faust_overrides.py`."""
 
+import asyncio
 import json
 import os
 import signal
 from contextlib import closing
+from unittest.mock import AsyncMock, Mock
 
 import pytest
-from kafka import KafkaProducer
+from aiokafka.consumer.fetcher import FetchResult
+from kafka import KafkaProducer, TopicPartition
 
 from memesift_workers.stream.checkpoints import Checkpoint, Checkpoints
+from memesift_workers.stream.faust_overrides import _ConsumerThread
 from tests.bare_stream import segment
 from tests.harness import eventually
 
@@ -44,8 +48,11 @@ def transact(stack, partition, *messages):
         producer.init_transactions()
         for id_, value, keep in messages:
             producer.begin_transaction()
-            producer.send("memes.incoming", value, id_.encode(), partition=partition).get()
+            sent = producer.send("memes.incoming", value, id_.encode(), partition=partition).get()
             producer.commit_transaction() if keep else producer.abort_transaction()
+    # Kafka writes the last marker in its own time, and it must not be the log's last entry.
+    where = TopicPartition("memes.incoming", partition)
+    eventually(lambda: stack.verdicts.consumer.end_offsets([where])[where] == sent.offset + 2)
     stack.send(f"after {partition}", None, partition=partition)
     stack.verdicts.last(f"after {partition}")
 
@@ -83,20 +90,25 @@ def test_nothing_is_lost_when_logs_are_cut_back(fresh, worker, first):
     fresh.verdicts.wait(cut + early[-1])
     fresh.wait_until_committed()
 
-    if worker == "running":
-        fresh.worker.send_signal(signal.SIGSTOP)  # so that it sees no log while it is short
-    else:
-        fresh.stop_worker()
-    fresh.kill_kafka()
-    for partition, size in (sizes | {emptied: 0}).items():
-        os.truncate(segment(fresh.home, partition), size)
-    fresh.start_kafka()
-    counts = {short: 2, refilled: 8, emptied: 8, whole: 1}
-    new = [id_ for each, n in counts.items() for id_ in send_some(fresh, each, "new", n)]
-    if worker == "running":
-        fresh.worker.send_signal(signal.SIGCONT)
-    else:
-        fresh.start_worker()
+    with fresh.holding("LOCK reports"):
+        if worker == "running":
+            # These are still in hand when their offsets pass to other messages.
+            send_some(fresh, refilled, "in hand", 6)
+            eventually(lambda: fresh.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            fresh.worker.send_signal(signal.SIGSTOP)  # so that it sees no log while it is short
+        else:
+            fresh.stop_worker()
+        fresh.kill_kafka()
+        for partition, size in (sizes | {emptied: 0}).items():
+            os.truncate(segment(fresh.home, partition), size)
+        fresh.start_kafka()
+        counts = {short: 2, refilled: 8, emptied: 8, whole: 1}
+        new = [id_ for each, n in counts.items() for id_ in send_some(fresh, each, "new", n)]
+        if worker == "running":
+            fresh.worker.send_signal(signal.SIGCONT)
+        else:
+            fresh.start_worker()
+        eventually(lambda: f"may be cut partition={refilled} " in fresh.log.read_text(), 60)
 
     fresh.verdicts.wait(new, seconds=60)
     fresh.wait_until_committed()
@@ -106,12 +118,23 @@ def test_nothing_is_lost_when_logs_are_cut_back(fresh, worker, first):
     assert {len(verdicts) for verdicts in once.values()} == {1}
 
 
+@pytest.mark.parametrize(("fetched_on", "kept"), [("the verified one", 1), ("a new one", 0)])
+def test_records_are_dropped_if_the_connection_changed_before_their_fetch(fetched_on, kept):
+    """The moment between a verification and its fetch is too short to hit with a real broker."""
+    partition, thread = TopicPartition("memes.incoming", 0), Mock(_verify=AsyncMock())
+    thread.partitions = {partition: Mock(verified_on=(verified := object()))}
+    thread._connection.return_value = verified if fetched_on == "the verified one" else object()
+    thread._consumer._client.ready = AsyncMock(return_value=True)
+    thread._consumer._fetcher._records = fetched = {partition: Mock(FetchResult)}
+    request = Mock(topics=[("memes.incoming", [(0, 25, 1)])])
+    asyncio.run(_ConsumerThread._fetch_verified(thread, AsyncMock(), None, 1, request))
+    assert len(fetched) == kept
+
+
 def test_checkpoints_stay_few_and_near_at_every_distance():
     checkpoints, end = Checkpoints(), 20_000
     for offset in range(end):
-        checkpoints.add(Checkpoint(offset, 2**32 - 1))
-        if offset % 7 == 0:
-            checkpoints.thin_out(offset)
+        checkpoints.add(Checkpoint(offset, 2**32 - 1), committed=offset // 7 * 7)
     saved = checkpoints.to_metadata(end)
     offsets = [each.offset for each in Checkpoints.from_metadata(end, saved).oldest_first]
     assert len(checkpoints.oldest_first) < 40 and offsets[-1] == end - 1

@@ -29,6 +29,7 @@ class Checkpoints:
 
     def __init__(self) -> None:
         self.oldest_first: list[Checkpoint] = []
+        self._thinned_at = 0
 
     @classmethod
     def from_metadata(cls, offset: int, metadata: str) -> Self:
@@ -44,16 +45,18 @@ class Checkpoints:
         saved = {"offset": offset, "checkpoints": self._spaced_below(offset)}
         return json.dumps(saved, separators=(",", ":"))
 
-    def add(self, newest: Checkpoint) -> None:
-        """Add the record that was just read. It replaces any at the same or a later offset."""
+    def add(self, newest: Checkpoint, committed: int) -> None:
+        """Add the record that was just read. It replaces any at the same or a later offset.
+
+        Most of the checkpoints below the committed offset are forgotten.
+        """
         while self.oldest_first and self.oldest_first[-1].offset >= newest.offset:
             self.oldest_first.pop()
+        if committed != self._thinned_at:
+            uncommitted = [each for each in self.oldest_first if each.offset >= committed]
+            self.oldest_first = self._spaced_below(committed) + uncommitted
+            self._thinned_at = committed
         self.oldest_first.append(newest)
-
-    def thin_out(self, committed: int) -> None:
-        """Forget most of the checkpoints below a committed offset."""
-        uncommitted = [each for each in self.oldest_first if each.offset >= committed]
-        self.oldest_first = self._spaced_below(committed) + uncommitted
 
     def _spaced_below(self, offset: int) -> list[Checkpoint]:
         """Keep the oldest and the newest for each doubling of the distance from `offset`.

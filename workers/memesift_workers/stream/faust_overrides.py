@@ -16,7 +16,7 @@ from weakref import WeakSet
 import structlog
 from aiokafka import errors
 from aiokafka.client import ConnectionGroup
-from aiokafka.consumer.fetcher import READ_UNCOMMITTED, OffsetResetStrategy
+from aiokafka.consumer.fetcher import READ_UNCOMMITTED, FetchResult, OffsetResetStrategy
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
@@ -113,13 +113,16 @@ class _ConsumerThread(aiokafka.AIOKafkaConsumerThread):
         connection is a new one, so a steady stream needs no extra request.
         """
         asked = [TopicPartition(topic, each[0]) for topic, rows in request.topics for each in rows]
-        with suppress(errors.KafkaError):  # the fetch meets the same error, and handles it
+        if await self._consumer._client.ready(node):
             for tp in asked:
-                await self._verify(assignment, node, tp)
+                with suppress(errors.KafkaError):  # the fetch meets it too, and handles it
+                    await self._verify(assignment, node, tp)
         has_news = await fetch(assignment, node, request)
+        fetched = self._consumer._fetcher._records
         for tp in asked:
-            if self.partitions[tp].verified_on is not self._connection(node):
-                self._consumer._fetcher._records.pop(tp, None)
+            is_verified = self.partitions[tp].verified_on is self._connection(node)
+            if not is_verified and isinstance(fetched.get(tp), FetchResult):
+                del fetched[tp]
         return has_news
 
     def _connection(self, node: int) -> object:
@@ -127,8 +130,6 @@ class _ConsumerThread(aiokafka.AIOKafkaConsumerThread):
 
     async def _verify(self, assignment: Any, node: int, tp: TopicPartition) -> None:
         """Move back to the newest checkpoint that the log still holds, or else to its start."""
-        if not await self._consumer._client.ready(node):
-            raise errors.NodeNotReadyError
         partition, connection = self.partitions[tp], self._connection(node)
         if partition.verified_on is connection:
             return
@@ -186,7 +187,7 @@ class _Consumer(aiokafka.Consumer):
             if self._read_offset[tp] == 0:
                 await self._add_gap(tp, 1, offset)
             read = checkpoint(offset, round(message.timestamp * 1000), message.key, message.value)
-            self._thread.partitions[tp].checkpoints.add(read)
+            self._thread.partitions[tp].checkpoints.add(read, self._committed_offset[tp] or 0)
             self._last_offset[tp] = offset
             self._in_flight[tp].add(message)
             yield tp, message
@@ -197,7 +198,7 @@ class _Consumer(aiokafka.Consumer):
         Faust would drop the messages below its old position, and never commit backwards.
         """
         if offset < (self._read_offset[tp] or 0):
-            log.warning("a partition's log was cut back", partition=tp.partition, resuming=offset)
+            log.warning("going back in a log that may be cut", partition=tp.partition, to=offset)
         while await self.maybe_wait_for_commit_to_finish():
             pass
         for message in self._in_flight.pop(tp, ()):
@@ -205,11 +206,6 @@ class _Consumer(aiokafka.Consumer):
         for bookkeeping in (self._gap, self._acked, self._acked_index):
             bookkeeping.pop(tp, None)
         self._read_offset[tp], self._committed_offset[tp] = offset, offset or None
-
-    async def _commit(self, offsets: Mapping[Any, int]) -> bool:
-        for tp, offset in offsets.items():
-            self._thread.partitions[tp].checkpoints.thin_out(offset)
-        return await super()._commit(offsets)
 
     async def _add_gap(self, tp: Any, offset_from: int, offset_to: int) -> None:
         """Leave out the message after a gap, or Faust commits past only one gap a second."""
