@@ -63,8 +63,9 @@ def test_an_aborted_transaction_is_not_acted_on(fresh):
     assert fresh.sql("SELECT id FROM memes WHERE id IN ('kept', 'aborted')") == [{"id": "kept"}]
 
 
-def test_offsets_move_past_a_marker_that_follows_offset_zero(fresh):
-    transact(fresh, 1, ("at zero", REPORT, True))
+def test_offsets_move_past_a_gap_that_follows_offset_zero(fresh):
+    """Faust steps over a gap of one offset by itself, so an aborted transaction widens it."""
+    transact(fresh, 1, ("at zero", REPORT, True), ("aborted", REPORT, False))
     fresh.wait_until_committed()
 
 
