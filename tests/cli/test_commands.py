@@ -117,6 +117,21 @@ def test_ctrl_c_while_a_command_loads_prints_nothing(module, how):
     assert (result.returncode, result.stdout, result.stderr) == (130, b"", b"")
 
 
+def test_ctrl_c_does_not_reach_a_child_that_is_still_starting():
+    code = """if True:
+        import os, signal, time
+        from memesift_workers.ingest.spawn import SecretlessContext
+        signal.signal(signal.SIGINT, lambda *_: None)
+        child = SecretlessContext().Process(target=time.sleep, args=[0.2])
+        child.start()
+        os.killpg(0, signal.SIGINT)
+        child.join()
+        print(child.exitcode)"""
+    command = [sys.executable, "-c", code]
+    result = subprocess.run(command, capture_output=True, text=True, start_new_session=True)
+    assert (result.stdout, result.stderr) == ("0\n", "")
+
+
 def test_every_command_has_an_example():
     groups = [import_module(f"memesift.commands.{name}").app for name in main._GROUPS]
     commands = [command for app in (main.app, *groups) for command in app.registered_commands]

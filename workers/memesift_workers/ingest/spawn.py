@@ -83,6 +83,7 @@ class _Popen(popen_spawn_posix.Popen):
             self._child = subprocess.Popen(
                 spawn.get_command_line(tracker_fd=tracker, pipe_handle=child_reads),
                 env=process.environment,
+                process_group=0,  # or Ctrl-C would reach it before it can ignore that
                 pass_fds=[*self._fds, tracker, child_reads, child_writes],
             )
         finally:
