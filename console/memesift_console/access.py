@@ -19,12 +19,12 @@ OPEN = ("/login", "/welcome", "/enter", "/health")
 _NO_LOGIN_PAGE = ("/api/", "/previews/", "/openapi.json", "/export.csv", "/queue/")
 
 
-def cookie_name(settings: Settings, kind: str = "session") -> str:
-    """Return a cookie name that includes the console's port.
+def cookie_name(settings: Settings) -> str:
+    """Return the session cookie's name, which includes the console's port.
 
     Browsers share cookies between a host's ports, and two homes may run side by side.
     """
-    return f"memesift_{kind}_{settings.console_port}"
+    return f"memesift_session_{settings.console_port}"
 
 
 def is_https(settings: Settings) -> bool:

@@ -41,5 +41,5 @@ TEMPLATES.filters |= {"score": "{:.2f}".format, "percent": "{:.0%}".format}
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     scope = request.scope
-    shared = {"user": scope.get("user"), "csrf": scope["csrftoken"](), "path": scope["path"]}
+    shared = {"user": scope.get("user"), "path": scope["path"]}
     return HTMLResponse(TEMPLATES.get_template(f"{template}.html").render(shared | values), status)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import secure
 import stamina
 import uvicorn
-from asgi_csrf import asgi_csrf
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
@@ -16,10 +15,11 @@ from secure.middleware import SecureASGIMiddleware
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from memesift_console.access import OPEN, RequireLogin, cookie_name, is_https
+from memesift_console.access import RequireLogin
 from memesift_console.api import decisions, judge, verdicts
 from memesift_console.api import queue as queue_api
 from memesift_console.api import search as search_api
+from memesift_console.cross_origin import RefuseCrossOrigin
 from memesift_console.links import offer_first_link
 from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
 from memesift_console.rendering import HERE, page
@@ -27,7 +27,6 @@ from memesift_console.services import Services
 from memesift_core.errors import Outage, UserError
 from memesift_core.logs import set_up_logging
 from memesift_core.settings import Settings
-from memesift_workers.store import users
 from memesift_workers.store.schema import migrate
 
 MAX_REQUEST_BYTES = 32 * 2**20
@@ -53,15 +52,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     ):
         app.add_exception_handler(kind, _error_handler(status))
 
-    with services.database.begin() as connection:
-        secret = users.console_secret(connection)
-    guarded = asgi_csrf(
-        app,
-        cookie_name=cookie_name(services.settings, "csrf"),
-        cookie_secure=is_https(services.settings),
-        signing_secret=secret,
-        always_protect=set(OPEN),
-    )
+    guarded = RefuseCrossOrigin(app, services.settings.console_url)
     limited = RequestBodyLimitMiddleware(
         RequireLogin(guarded, services), max_body_size=MAX_REQUEST_BYTES
     )
@@ -106,7 +97,8 @@ def _security_headers() -> secure.Secure:
         csp=content.form_action("'self'").frame_ancestors("'none'"),
         cache=secure.CacheControl().no_store(),
         corp=secure.CrossOriginResourcePolicy().same_origin(),
-        referrer=secure.ReferrerPolicy().no_referrer(),
+        # Under `no-referrer`, a browser would send our own forms with `Origin: null`.
+        referrer=secure.ReferrerPolicy().same_origin(),
         xcto=secure.XContentTypeOptions(),
     )
 

@@ -1,4 +1,3 @@
-import re
 import shutil
 from contextlib import closing, contextmanager
 
@@ -35,8 +34,7 @@ class Console:
         return httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=300)
 
     def log_in(self, client, name, password=PASSWORD):
-        token = re.search('name="csrf" content="(.*?)"', client.get("/login").text)[1]
-        return client.post("/login", data={"name": name, "password": password, "csrftoken": token})
+        return client.post("/login", data={"name": name, "password": password})
 
 
 @pytest.fixture(scope="session")

@@ -45,20 +45,28 @@ def test_each_role_is_refused_what_it_may_not_do(console, role):
                 assert (answer.status_code == 403) == refused and answer.status_code < 500, address
 
 
-def test_a_session_needs_its_csrf_token_and_ends_at_logout(console):
+def test_a_session_works_only_from_the_console_and_ends_at_logout(console):
     with console.client() as client:
-        bare = client.post("/login", data={"name": "the-admin", "password": "x"})
-        assert bare.status_code == 403
+        elsewhere = {"Sec-Fetch-Site": "cross-site"}
+        form = {"name": "the-admin", "password": "x"}
+        assert client.post("/login", data=form, headers=elsewhere).status_code == 403
         answer = console.log_in(client, "The-Admin")
         assert "HttpOnly" in answer.headers["set-cookie"]
         page = client.get("/log")
         assert "default-src 'none'" in page.headers["content-security-policy"]
-        token = re.search('name="csrf" content="(.*?)"', page.text)[1]
-        forged = [{}, {"Authorization": "Bearer anything"}, {"X-CSRFToken": token}]
-        codes = [client.post("/api/queue/keep", headers=each).status_code for each in forged]
-        assert codes == [403, 401, 204]
+        for headers, code in [
+            (elsewhere, 403),
+            ({"Sec-Fetch-Site": "same-site"}, 403),
+            ({"Origin": "http://elsewhere.example"}, 403),
+            ({"Origin": "null"}, 403),
+            (elsewhere | {"Authorization": "Bearer anything"}, 401),
+            (elsewhere | {"Authorization": f"Bearer {console.tokens['admin']}"}, 204),
+            ({"Sec-Fetch-Site": "same-origin"}, 204),
+            ({"Origin": console.url}, 204),
+        ]:
+            assert client.post("/api/queue/keep", headers=headers).status_code == code, headers
         cookies = dict(client.cookies)
-        client.post("/logout", data={"csrftoken": token})
+        client.post("/logout")
         client.cookies = cookies
         assert client.get("/api/queue").status_code == 401
 
@@ -67,8 +75,8 @@ def test_the_first_start_gives_a_link_that_works_once_and_attempts_are_limited(s
     link = eventually(lambda: [line.strip() for line in stack.printed if "/welcome?" in line])[0]
     with console.client() as client:
         assert console.log_in(client, "admin", "admin").status_code == 401
-        token = re.search('name="csrf" content="(.*?)"', client.get(link).text)[1]
-        form = {"csrftoken": token, "token": link.partition("=")[2]}
+        assert client.get(link).status_code == 200
+        form = {"token": link.partition("=")[2]}
         passwords = ("short", "our own password", "somebody else's")
         codes = [
             client.post("/welcome", data=form | {"password": p}).status_code for p in passwords

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, BackgroundTasks, Form, Request, Response, UploadFile
-from fastapi.responses import RedirectResponse
 
 from memesift_console.access import Admin, Viewer
 from memesift_console.rendering import Text, page
@@ -25,6 +24,7 @@ def banks_page(request: Request, services: AppServices, _: Viewer) -> Response:
 
 @router.post("/banks")
 def change(
+    request: Request,
     services: AppServices,
     _: Admin,
     later: BackgroundTasks,
@@ -35,11 +35,13 @@ def change(
 ) -> Response:
     """Make or change a bank. What the form leaves out stays as it is."""
     file = hashes and (hashes.filename or "The file")
-    notes = HashList(as_text(hashes.file.read(), file), file).notes if hashes and file else {}
+    listed = HashList(as_text(hashes.file.read(), file), file) if hashes and file else None
     with services.database.begin() as connection:
-        add_to_bank(connection, name.strip(), notes, action, sealed)
+        add_to_bank(connection, name.strip(), listed.notes if listed else {}, action, sealed)
+        saved = {"name": name.strip(), "list": listed}
+        answer = page(request, "banks", banks=banks.listed(connection), saved=saved)
     services.drain_pending(later)
-    return RedirectResponse("/banks", 303)
+    return answer
 
 
 @router.get("/banks/export")

@@ -1,6 +1,5 @@
 // Talk to the API: decide, undo and split, and say what happened.
 
-const token = document.querySelector('meta[name="csrf"]').content;
 let fading;
 
 export function say(words) {
@@ -11,7 +10,7 @@ export function say(words) {
 }
 
 export async function call(address, body) {
-  const headers = { "Content-Type": "application/json", "X-CSRFToken": token };
+  const headers = { "Content-Type": "application/json" };
   const sending = body ? { method: "POST", headers, body: JSON.stringify(body) } : {};
   const response = await fetch(`/api/${address}`, sending);
   if (response.status === 401) location.assign("/login");

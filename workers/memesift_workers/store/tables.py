@@ -25,7 +25,6 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
-    Uuid,
     text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
@@ -554,11 +553,4 @@ tokens = Table(
     Column("created_at", _TIME, nullable=False, server_default=_CLOCK),
     Column("expires_at", _TIME),
     UniqueConstraint("sha256"),
-)
-
-# One row, whose secret signs the console's CSRF tokens.
-console_secret = Table(
-    "console_secret",
-    metadata,
-    Column("secret", Uuid),
 )

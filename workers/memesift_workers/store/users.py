@@ -132,11 +132,6 @@ def delete_expired_tokens(connection: Connection) -> None:
     sql(connection, "DELETE FROM tokens WHERE expires_at < now()")
 
 
-def console_secret(connection: Connection) -> str:
-    """Return the secret that signs the console's CSRF tokens."""
-    return str(sql(connection, "SELECT secret FROM console_secret").scalar_one())
-
-
 def _change(connection: Connection, statement: str, name: str, **values: str) -> None:
     """Run an UPDATE or DELETE on one user. Raises `UserError` if there is no such user."""
     if not sql(connection, f"{statement} WHERE name = lower(:name)", name=name, **values).rowcount:

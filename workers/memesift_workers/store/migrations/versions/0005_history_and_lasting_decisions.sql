@@ -155,3 +155,5 @@ CREATE TABLE restores (
     feed_end bigint NOT NULL,
     feed_start bigint NOT NULL
 );
+
+DROP TABLE console_secret;
