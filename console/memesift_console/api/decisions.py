@@ -12,6 +12,7 @@ from memesift_console.rendering import Text
 from memesift_console.services import AppServices
 from memesift_workers.domain.decisions import Category, Scope
 from memesift_workers.moderation.decide import Conflict, Forbidden, Request, decide, undo
+from memesift_workers.moderation.last_decision import name_of, undo_last
 from memesift_workers.moderation.reach import reach_of
 from memesift_workers.moderation.split import split
 from memesift_workers.store import decisions, posts
@@ -33,6 +34,9 @@ class DecisionRequest(BaseModel):
     edition: Number | None = Field(None, description="From the card. Refuses a post edited since.")
     token: Annotated[Text, Field(max_length=100)] | None = Field(
         None, description="From the card. Refuses a post changed since. A repeat counts once."
+    )
+    selection: Annotated[Text, Field(max_length=100)] | None = Field(
+        None, description="A random name. `/api/undo/last` undoes all that share it."
     )
 
 
@@ -72,6 +76,16 @@ class UndoRequest(BaseModel):
     decision: Number
 
 
+class UndoLastRequest(BaseModel):
+    decision: Number | None = Field(None, description="Refuses if this is no longer your last.")
+
+
+class Undone(BaseModel):
+    name: str = Field(description="What was undone, in words.")
+    decisions: list[int]
+    keys: list[str] = Field(description="The keys of their posts, as in the console's addresses.")
+
+
 @router.get("/reach", response_model_exclude_unset=True)
 def reach(
     services: AppServices,
@@ -108,7 +122,10 @@ def record_decision(
     try:
         with services.database.begin() as connection:
             covered = decisions.reach(connection, posts.key_of(request.id), request.scope)
-            number = decide(connection, services.rulebook, user, Request(**request.model_dump()))
+            asked = Request(**request.model_dump(exclude={"selection"}))
+            number = decide(connection, services.rulebook, user, asked)
+            if request.selection:
+                decisions.set_selection(connection, number, request.selection)
     except Conflict as conflict:
         raise HTTPException(409, str(conflict)) from None
     services.drain_pending(later)
@@ -126,6 +143,21 @@ def undo_decision(
     except Forbidden as refusal:
         raise HTTPException(403, str(refusal)) from None
     services.drain_pending(later)
+
+
+@router.post("/undo/last", name="undo_last")
+def undo_last_decision(
+    services: AppServices, user: Moderator, later: BackgroundTasks, request: UndoLastRequest
+) -> Undone:
+    """Take back your own last decision, with the rest of its selection. A repeat answers 409."""
+    try:
+        with services.database.begin() as connection:
+            undone = undo_last(connection, user, request.decision)
+    except Conflict as conflict:
+        raise HTTPException(409, str(conflict)) from None
+    services.drain_pending(later)
+    keys = [each.item_key.hex() for each in undone[::-1] if each.item_key]
+    return Undone(name=name_of(undone), decisions=[each.id for each in undone], keys=keys)
 
 
 @router.post("/split", name="split")

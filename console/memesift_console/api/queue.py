@@ -1,5 +1,7 @@
 """Take cards from the queue."""
 
+from datetime import datetime
+
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
@@ -10,9 +12,17 @@ from memesift_console.services import AppServices
 from memesift_workers.domain.decisions import Scope
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.moderation.queue import hand_out, usual_scope
+from memesift_workers.moderation.shown import Shown, shown_of
 from memesift_workers.store import cards, posts
 
 router = APIRouter()
+
+
+class Report(BaseModel):
+    id: str = Field(description="The post that was reported.")
+    kind: str = Field(description="`report` or `appeal`.")
+    reason: str | None
+    received_at: datetime
 
 
 class Card(BaseModel):
@@ -25,6 +35,10 @@ class Card(BaseModel):
     text: str | None
     audit: bool
     verdict: Verdict
+    token: str = Field(description="Stands for what this card shows. Send it with the decision.")
+    rules: list[str] = Field(description="The rules that have fired, which an allow excuses.")
+    reports: list[Report] = Field(description="The oldest open reports, which a decision answers.")
+    more_reports: bool = Field(description="Whether others stay open after an allow.")
 
 
 @router.get("/queue", name="cards")
@@ -43,20 +57,30 @@ def list_cards(
     """
     with services.database.begin() as connection:
         rows = hand_out(connection, user, cards.Filters(reason, channel, emotion), limit, claim)
-    plain = ("card", "id", "edition", "waiting", "text", "audit")
-    return [
-        Card(
-            **{name: getattr(row, name) for name in plain},
-            scope=usual_scope(row),
-            copies=row.size,
-            verdict=posts.as_post(row).verdict(),
-        )
-        for row in rows
-    ]
+    with services.database.begin() as connection:
+        return [_card(shown_of(connection, row)) for row in rows]
 
 
 @router.post("/queue/keep", status_code=204)
 def keep(services: AppServices, user: Moderator) -> None:
     """Hold your cards for two minutes more."""
     with services.database.begin() as connection:
-        cards.claim(connection, user.name)
+        cards.renew(connection, user.name)
+
+
+def _card(shown: Shown) -> Card:
+    row, post = shown.post, posts.as_post(shown.post)
+    plain = ("card", "id", "edition", "waiting", "text", "audit")
+    return Card(
+        **{name: getattr(row, name) for name in plain},
+        scope=usual_scope(row),
+        copies=row.size,
+        verdict=post.verdict(),
+        token=shown.token,
+        rules=[each.rule for each in post.fired if not each.shadow],
+        reports=[
+            Report(id=each.post, kind=each.kind, reason=each.reason, received_at=each.received_at)
+            for each in shown.reports
+        ],
+        more_reports=shown.has_more_reports,
+    )

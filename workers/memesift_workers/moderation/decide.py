@@ -84,8 +84,8 @@ def decide(connection: Connection, rulebook: Rulebook, user: User, request: Requ
         return earlier
     reevaluate(connection, rulebook, [key])  # it may be pending
     if post := posts.load(connection, [key]).get(key):
-        if seen:
-            _check_unchanged(connection, user, key, post, seen)
+        if seen and (change := what_changed(connection, user, key, post, seen)):
+            raise Conflict(f"{change} Look at it again.")
         if request.edition not in (None, post.edition):
             raise UserError("The post has been edited since you saw it. Look at it again.")
         for name, label in request.labels.items():
@@ -114,19 +114,26 @@ def undo(connection: Connection, user: User, decision: int) -> None:
     decisions.undo(connection, user.name, decision)
 
 
-def _check_unchanged(
+def what_changed(
     connection: Connection, user: User, key: bytes, post: Post, seen: Seen
-) -> None:
+) -> str | None:
+    """Say what has happened to a post since it was seen, if that would refuse a decision."""
     latest = decisions.last_changed(connection, key, post.finding.copy_group)
     if latest and _microseconds(latest.undone_at or latest.decided_at) > seen.decided_us:
-        raise Conflict(f"{_what_was_done(latest, user)} after you saw it. Look at it again.")
+        return f"{_what_was_done(latest, user)} after you saw it."
     if post.finding.status == "deleted":
-        raise Conflict("The post has been deleted since you saw it.")
+        return "The post has been deleted since you saw it."
     if post.revision != seen.revision:
-        raise Conflict("The post has been edited, reported or judged again since you saw it.")
+        return "The post has been edited, reported or judged again since you saw it."
     # Reports are numbered before they are committed, so a lower number may have come since.
     if len(reports.shown_with(connection, key, seen.reports + 1, seen.last_report)) > seen.reports:
-        raise Conflict("Another report has come since you saw the post. Look at it again.")
+        return "Another report has come since you saw the post."
+    return None
+
+
+def place_of(decision: Row) -> str:
+    """Name what a decision covers, as in `it everywhere`."""
+    return _PLACES[decision.scope].format(decision.channel)
 
 
 def _what_was_done(decision: Row, user: User) -> str:
@@ -134,7 +141,7 @@ def _what_was_done(decision: Row, user: User) -> str:
     who = "You" if who == user.name else who
     if decision.undone_at:
         return f"{who} undid a decision to {decision.action} it at {decision.undone_at:%H:%M} UTC,"
-    place = _PLACES[decision.scope].format(decision.channel)
+    place = place_of(decision)
     why = f" for {decision.category}" if decision.category else ""
     return f"{who} {_VERBS[decision.action]} {place}{why} at {decision.decided_at:%H:%M} UTC,"
 

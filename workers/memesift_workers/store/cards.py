@@ -18,19 +18,28 @@ _FILTERS = {
     "channel": "channel = :channel",
     "emotion": "labels->'emotion'->>'label' = :emotion",
 }
-_WITH_POSTS = """
-    SELECT items.*, waiting, coalesce(size, 1) AS size, is_sealed(items), last_decided_at(items)
-    FROM cards JOIN LATERAL (
-        SELECT * FROM items WHERE card = cards.id AND {} ORDER BY urgency DESC LIMIT 1
-    ) AS items ON true
+_FIRST_POST = "FROM items WHERE card = cards.id AND {} ORDER BY urgency DESC LIMIT 1"
+_COLUMNS = (
+    """items.*, waiting, coalesce(size, 1) AS size, is_sealed(items), last_decided_at(items)"""
+)
+_WITH_POSTS = f"""
+    SELECT {_COLUMNS} FROM cards JOIN LATERAL (SELECT * {_FIRST_POST}) AS items ON true
     LEFT JOIN group_counts USING (copy_group)
     WHERE cards.id = ANY(:ids) ORDER BY rank DESC, cards.id"""
-_CLAIM = """
-    UPDATE cards SET claimed_by = :who, claimed_until = now() + :seconds * interval '1 second'
-    WHERE claimed_by = :who OR id = ANY(:ids)"""
-_RELEASE = """
-    UPDATE cards SET claimed_by = NULL, claimed_until = NULL
-    WHERE claimed_by = :who AND id <> ALL(:but)"""
+_OF_POSTS = f"""
+    SELECT {_COLUMNS}, CASE WHEN claimed_until >= now() THEN claimed_by END AS claimant,
+        EXISTS (SELECT FROM pending WHERE item_key = key) AS is_pending
+    FROM items LEFT JOIN cards ON cards.id = card LEFT JOIN group_counts USING (copy_group)
+    WHERE key = ANY(:keys) AND origin = 'stream'"""
+# A card whose first post is pending may have been decided already. The first test runs only once,
+# and usually spares the second.
+_SETTLED = f"""(NOT EXISTS (SELECT FROM pending)
+    OR (SELECT true FROM pending WHERE item_key = (SELECT key {_FIRST_POST}) LIMIT 1) IS NULL)"""
+# Rows are locked in the order in which `counts.py` locks them.
+_SET_CLAIMS = """
+    UPDATE cards SET claimed_by = CASE WHEN {keeps} THEN :who END,
+        claimed_until = CASE WHEN {keeps} THEN now() + :seconds * interval '1 second' END
+    WHERE id = ANY(ARRAY(SELECT id FROM cards WHERE {chosen} ORDER BY id FOR UPDATE))"""
 _SIZES = f"""
     SELECT (SELECT count(*) FROM cards) AS cards,
         (SELECT count(*) FROM cards WHERE claimed_by IS NOT NULL AND NOT {_FREE}) AS taken"""
@@ -57,7 +66,7 @@ def most_urgent(
     connection: Connection, filters: Filters, limit: int, but: Sequence[str], free_for: str | None
 ) -> Sequence[str]:
     """Return the ids of the first cards. With `free_for`, pass over other moderators' claims."""
-    conditions = ["id <> ALL(:but)"] + [_FREE] * bool(free_for)
+    conditions = ["id <> ALL(:but)", _SETTLED.format(filters.clause())] + [_FREE] * bool(free_for)
     if filters != Filters():
         conditions += [
             f"id IN (SELECT card FROM items WHERE card IS NOT NULL AND {filters.clause()})"
@@ -73,13 +82,26 @@ def with_posts(connection: Connection, ids: Sequence[str], filters: Filters) -> 
     return sql(connection, query, **filters.values(), ids=list(ids)).all()
 
 
-def claim(connection: Connection, who: str, ids: Sequence[str] = ()) -> None:
-    """Claim these cards, and renew the moderator's other claims."""
-    sql(connection, _CLAIM, who=who, ids=list(ids), seconds=CLAIM_SECONDS)
+def of_posts(connection: Connection, keys: Sequence[bytes]) -> dict[bytes, Row]:
+    """Return these posts as `with_posts` does, each with its `claimant` and `is_pending`."""
+    return {bytes(row.key): row for row in sql(connection, _OF_POSTS, keys=list(keys))}
 
 
-def release(connection: Connection, who: str, but: Sequence[str] = ()) -> None:
-    sql(connection, _RELEASE, who=who, but=list(but))
+def claim(connection: Connection, who: str, ids: Sequence[str], release_others: bool) -> None:
+    """Claim these cards. With `release_others`, give up the moderator's other claims."""
+    listed = "id = ANY(:ids)"
+    chosen = f"{listed} OR claimed_by = :who" if release_others else listed
+    statement = _SET_CLAIMS.format(keeps=listed, chosen=chosen)
+    sql(connection, statement, who=who, ids=list(ids), seconds=CLAIM_SECONDS)
+
+
+def renew(connection: Connection, who: str) -> None:
+    statement = _SET_CLAIMS.format(keeps="true", chosen="claimed_by = :who")
+    sql(connection, statement, who=who, seconds=CLAIM_SECONDS)
+
+
+def release(connection: Connection, who: str) -> None:
+    claim(connection, who, (), release_others=True)
 
 
 def sizes(connection: Connection, who: str) -> Row:

@@ -26,6 +26,11 @@ _ON_POST_OR_GROUP = "item_key = :key OR rulings.copy_group = :group AND scope <>
 _LOG = """
     SELECT rulings.*, items.id AS post, items.caption, items.status FROM rulings
     LEFT JOIN items ON items.key = item_key WHERE {} ORDER BY rulings.id DESC LIMIT :limit"""
+_LAST_OF = """rulings.id = ANY(ARRAY(
+    WITH last AS (SELECT id, selection FROM rulings WHERE moderator = :who ORDER BY id DESC LIMIT 1)
+    SELECT id FROM last
+    UNION SELECT rulings.id FROM last JOIN rulings USING (selection) WHERE moderator = :who
+))"""
 _MOVE = """
     UPDATE rulings SET copy_group = :new WHERE copy_group = :old AND analysis_id = ANY(:analyses)
     RETURNING scope"""
@@ -109,6 +114,16 @@ def reach(connection: Connection, key: bytes, scope: Scope) -> int:
 def log(connection: Connection, before: int | None, moderator: str, limit: int) -> Sequence[Row]:
     where = "(:before IS NULL OR rulings.id < :before) AND (:who = '' OR moderator = :who)"
     return sql(connection, _LOG.format(where), before=before, who=moderator, limit=limit).all()
+
+
+def last_of(connection: Connection, who: str) -> Sequence[Row]:
+    """Return a moderator's newest decision and the others of its selection, undone ones too."""
+    return sql(connection, _LOG.format(_LAST_OF), who=who, limit=None).all()
+
+
+def set_selection(connection: Connection, decision: int, selection: str) -> None:
+    statement = "UPDATE rulings SET selection = :selection WHERE id = :id"
+    sql(connection, statement, id=decision, selection=selection)
 
 
 def bearing_on(connection: Connection, key: bytes, copy_group: int | None) -> Sequence[Row]:

@@ -205,6 +205,10 @@ rulings = Table(
     Column("refused_appeal", Boolean, nullable=False, server_default=text("false")),
     # What the moderator saw, by which a decision that is sent twice is known.
     Column("token", Text),
+    # The name that the decisions on one selection share, so that they are undone together.
+    Column("selection", Text),
+    Index("rulings_by_moderator", "moderator", "id"),
+    Index("rulings_by_selection", "selection", postgresql_where=text("selection IS NOT NULL")),
     Index("rulings_analysis_id_idx", "analysis_id"),
     Index("rulings_copy_group_idx", "copy_group"),
     Index("rulings_decided_at_idx", "decided_at"),

@@ -12,15 +12,16 @@ _POST = """
     SELECT items.*, coalesce(size, 1) AS size, is_sealed(items), last_decided_at(items)
     FROM items LEFT JOIN group_counts USING (copy_group)
     WHERE key = :key AND origin = 'stream'"""
+# A file has an analysis for each reader and bundle. The first that has a post stands for it.
 _FILES = """
-    SELECT items.*, is_sealed(items) FROM (
-        SELECT DISTINCT ON (image_sha256) id FROM (
-            SELECT id, image_sha256 FROM analyses WHERE copy_group = :group ORDER BY id LIMIT 200
-        ) AS first ORDER BY image_sha256, id
-    ) AS files
-    JOIN LATERAL (
-        SELECT * FROM items WHERE analysis_id = files.id AND origin = 'stream' LIMIT 1
-    ) AS items ON true ORDER BY files.id LIMIT :limit"""
+    SELECT items.*, is_sealed(items) FROM analyses AS file JOIN LATERAL (
+        SELECT * FROM items WHERE analysis_id = file.id AND origin = 'stream' LIMIT 1
+    ) AS items ON true
+    WHERE file.copy_group = :group AND file.id > :after AND (
+        SELECT true FROM analyses AS earlier JOIN items AS its ON its.analysis_id = earlier.id
+        WHERE earlier.image_sha256 = file.image_sha256 AND earlier.id < file.id
+            AND earlier.copy_group = :group AND its.origin = 'stream' LIMIT 1
+    ) IS NULL ORDER BY file.id LIMIT :limit"""
 _GROUPS = """
     SELECT items.*, size, growth, is_sealed(items) FROM ({}) AS chosen JOIN LATERAL (
         SELECT * FROM items WHERE copy_group = chosen.copy_group AND origin = 'stream' LIMIT 1
@@ -47,15 +48,9 @@ def post(connection: Connection, key: bytes) -> Row | None:
     return sql(connection, _POST, key=key).first()
 
 
-def reports(connection: Connection, key: bytes) -> Sequence[Row]:
-    statement = """SELECT * FROM post_reports WHERE item_key = :key AND NOT void
-        ORDER BY id DESC LIMIT 50"""
-    return sql(connection, statement, key=key).all()
-
-
-def files_of(connection: Connection, copy_group: int, limit: int) -> Sequence[Row]:
-    """Return one post for each distinct file in a copy group."""
-    return sql(connection, _FILES, group=copy_group, limit=limit).all()
+def files_of(connection: Connection, copy_group: int, after: int, limit: int) -> Sequence[Row]:
+    """Return one post for each distinct file in a copy group, after the `analysis_id` given."""
+    return sql(connection, _FILES, group=copy_group, after=after, limit=limit).all()
 
 
 def largest(connection: Connection, limit: int) -> Sequence[Row]:

@@ -42,7 +42,9 @@ DELETE FROM dead_letters USING items WHERE items.key = item_key AND status = 'de
 ALTER TABLE rulings ADD shown_rules text[] NOT NULL DEFAULT '{}',
     ADD shown_banks text[] NOT NULL DEFAULT '{}',
     ADD overrides_banks boolean NOT NULL DEFAULT false,
-    ADD refused_appeal boolean NOT NULL DEFAULT false, ADD token text;
+    ADD refused_appeal boolean NOT NULL DEFAULT false, ADD token text, ADD selection text;
+CREATE INDEX rulings_by_moderator ON rulings (moderator, id);
+CREATE INDEX rulings_by_selection ON rulings (selection) WHERE selection IS NOT NULL;
 UPDATE rulings SET item_key = NULL FROM items WHERE items.key = item_key AND origin = 'erased';
 -- An allow goes on excusing whatever it excuses in the stored posts.
 UPDATE rulings SET
