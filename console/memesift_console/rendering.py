@@ -37,6 +37,7 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.globals |= {"categories": CATEGORIES, "risks": RISKS}
 TEMPLATES.filters |= {"time": _time, "counted": _counted, "number": "{:,}".format}
 TEMPLATES.filters |= {"score": "{:.2f}".format, "percent": "{:.0%}".format}
+TEMPLATES.filters["as_choices"] = lambda names: [(name, name) for name in names]
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -2,21 +2,22 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection, Row
 
 from memesift_console.access import Viewer
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
-from memesift_workers.store import decisions, posts, previews
+from memesift_workers.moderation.shown import MOST_EVENTS, shown_of
+from memesift_workers.store import decisions, history, posts, previews
 from memesift_workers.store.queries import browse, search
 
 router = APIRouter()
 
 Key = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 
-_SHOWN = 12
+_FILES, _RELATIVES = 24, 12
 
 
 @router.get("/memes")
@@ -26,19 +27,31 @@ def by_id(_: Viewer, id: Text) -> Response:
 
 @router.get("/memes/{key}")
 def meme_page(
-    request: Request, services: AppServices, _: Viewer, key: Key, explain: Text = ""
+    request: Request,
+    services: AppServices,
+    _: Viewer,
+    key: Key,
+    explain: Text = "",
+    after: Annotated[int, Query(ge=0, lt=2**63)] = 0,
 ) -> Response:
     with services.database.begin() as connection:
         post = _post(connection, key)
         group = post.copy_group
+        files = browse.files_of(connection, group, after, _FILES + 1) if group else []
+        events = history.of_post(connection, post.key, MOST_EVENTS + 1)
         values = {
             "decisions": decisions.bearing_on(connection, post.key, group),
-            "reports": browse.reports(connection, post.key),
-            "files": browse.files_of(connection, group, _SHOWN) if group else [],
-            "relatives": search.relatives(connection, group, post.family, _SHOWN) if group else [],
+            "shown": shown_of(connection, post),
+            "events": events[-MOST_EVENTS:],
+            "has_older_events": len(events) > MOST_EVENTS,
+            "files": files[:_FILES],
+            "has_more_files": len(files) > _FILES,
+            "relatives": search.relatives(connection, group, post.family, _RELATIVES)
+            if group
+            else [],
             "has_preview": _preview(connection, post) is not None,
         }
-    return page(request, "meme", post=post, explain=explain, **values)
+    return page(request, "meme", post=post, explain=explain, after=after, **values)
 
 
 @router.get("/previews/{key}")
