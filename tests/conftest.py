@@ -90,8 +90,13 @@ def migrated(create_database):
 
 
 @pytest.fixture
-def store(create_database, migrated):
-    with closing(Database(create_database(migrated))) as opened:
+def store_url(create_database, migrated):
+    return create_database(migrated)
+
+
+@pytest.fixture
+def store(store_url):
+    with closing(Database(store_url)) as opened:
         yield opened
 
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from memesift_workers.store import users
 from memesift_workers.store.database import Database
+from tests.console.team import Team, watch_for_faults
 
 PASSWORD = "a long enough password"
 QUIET = ("quic", "background-networking", "component-update", "sync", "gpu")
@@ -43,8 +44,10 @@ def console(stack):
 
 
 @pytest.fixture(autouse=True)
-def no_claims(stack):
-    stack.sql("UPDATE cards SET claimed_by = NULL, claimed_until = NULL")
+def no_claims(request):
+    if "stack" in request.fixturenames:
+        stack = request.getfixturevalue("stack")
+        stack.sql("UPDATE cards SET claimed_by = NULL, claimed_until = NULL")
 
 
 @pytest.fixture(scope="module")
@@ -69,15 +72,8 @@ def visit(browser, console):
     @contextmanager
     def visit(name, **options):
         with browser.new_context(base_url=console.url, **options) as context:
-            page, faults = context.new_page(), []
-            page.on("pageerror", faults.append)
-            page.on(
-                "console", lambda said: "Content Security" in said.text and faults.append(said.text)
-            )
-            page.on(
-                "request",
-                lambda asked: asked.url.startswith(console.url) or faults.append(asked.url),
-            )
+            watch_for_faults(context, console.url, faults := [])
+            page = context.new_page()
             page.goto("/")
             page.get_by_label("Name").fill(f"the-{name}")
             page.get_by_label("Password").fill(PASSWORD)
@@ -87,3 +83,11 @@ def visit(browser, console):
             assert faults == []
 
     return visit
+
+
+@pytest.fixture
+def team(site, store_url, request):
+    """A console on the `site`'s database. It starts Chromium only for a test that opens a page."""
+    with closing(Team(site, store_url, lambda: request.getfixturevalue("browser"))) as running:
+        yield running
+    assert running.faults == []

@@ -76,7 +76,7 @@ def test_bulk_and_cancel_and_two_moderators(stack, visit):
             first.keyboard.type("*a")
             expect(first.get_by_role("dialog")).to_contain_text("Allow 6 posts?")
             first.keyboard.press("Enter")
-            expect(first.get_by_role("status")).to_contain_text("Allowed 6 posts")
+            expect(first.get_by_role("status")).to_contain_text("Allowed 6 cards")
             assert stack.sql(waiting) == [{"count": 2}]
 
 
@@ -100,6 +100,8 @@ def test_every_page_is_accessible_fits_and_shows_markup_as_text(stack, visit, wi
     with visit("admin", viewport={"width": width, "height": 800}, color_scheme=scheme) as page:
         for address in [*pages, "/trends", "/banks", "/policy", "/nowhere", "/login"]:
             page.goto(address)
+            if address == pages[0]:
+                page.keyboard.press("x")  # which brings up the selection's controls
             found = Axe().run(page).response["violations"]
             assert [
                 (address, v["id"], v["nodes"][0]) for v in found if v["impact"] != "minor"
@@ -107,3 +109,22 @@ def test_every_page_is_accessible_fits_and_shows_markup_as_text(stack, visit, wi
             assert page.evaluate("document.documentElement.scrollWidth") <= width, address
             assert page.locator("#bold").count() == 0
             assert address not in pages or "<img src=x" in page.inner_text("main")
+
+
+def test_the_forms_that_take_a_file_work_with_a_session(stack, visit):
+    sought = encode(scenery(23, "SOUGHT BY ITS PICTURE"))
+    stack.post("sought by picture", sought)
+    listed = f"pdq {'3c' * 32}\npdq {'00' * 32}\n".encode()
+    with visit("admin") as page:
+        page.goto("/banks")
+        page.get_by_label("Name").fill("uploaded")
+        file = {"name": "list.txt", "mimeType": "text/plain", "buffer": listed}
+        page.locator("[type=file]").set_input_files(file)
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator("#saved")).to_contain_text("file: 1. Passed over as of low quality: 1.")
+
+        page.goto("/search")
+        file = {"name": "meme.png", "mimeType": "image/png", "buffer": sought}
+        page.locator("[type=file]").set_input_files(file)
+        page.locator("form:has([type=file]) button").click()
+        expect(page.get_by_role("link", name="sought by picture")).to_be_visible()
