@@ -106,8 +106,13 @@ def pooled(postgres):
 
 
 @pytest.fixture
-def store(create_database, migrated, pooled):
-    with closing(Database(pooled(create_database(migrated)))) as opened:
+def store_url(create_database, migrated):
+    return create_database(migrated)
+
+
+@pytest.fixture
+def store(store_url, pooled):
+    with closing(Database(pooled(store_url))) as opened:
         yield opened
 
 

@@ -37,9 +37,10 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.globals |= {"categories": CATEGORIES, "risks": RISKS}
 TEMPLATES.filters |= {"time": _time, "counted": _counted, "number": "{:,}".format}
 TEMPLATES.filters |= {"score": "{:.2f}".format, "percent": "{:.0%}".format}
+TEMPLATES.filters["as_choices"] = lambda names: [(name, name) for name in names]
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     scope = request.scope
-    shared = {"user": scope.get("user"), "csrf": scope["csrftoken"](), "path": scope["path"]}
+    shared = {"user": scope.get("user"), "path": scope["path"]}
     return HTMLResponse(TEMPLATES.get_template(f"{template}.html").render(shared | values), status)
