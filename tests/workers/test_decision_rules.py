@@ -32,7 +32,7 @@ CONDITIONS = {
     "weather": 'caption.contains("weather")',
 }
 COMPARED_CODES = {*CONDITIONS, "bank", "reported", "appealed", "edited"}
-FAULTY = [b'{"id": oops', {"event": "report", "version": "x"}, {"image_base64": "!"}, {"text": "x"}]
+FAULTY = [b'{"id": oops', {"event": "report", "version": "x"}, {"image_base64": "!"}, {"meta": "x"}]
 
 
 def data_of(file):

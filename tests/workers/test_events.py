@@ -28,7 +28,7 @@ def event(value, key=b"key"):
 def test_json_in_confluents_framing_is_read(schema_id):
     header = b"\0" + schema_id.to_bytes(4)
     framed = event(value := header + json.dumps({"id": "a", "image_base64": b64(PICTURE)}).encode())
-    assert (framed.id, framed.picture, framed.error) == ("a", PICTURE, None)
+    assert (framed.id, framed.pictures, framed.error) == ("a", (PICTURE,), None)
     assert framed.digest == hashlib.sha256(value).hexdigest()[:32]  # as SQL computes it
     assert event(header + b'{"id": oops').error.code == "invalid_json"
 
@@ -45,7 +45,7 @@ def test_json_in_confluents_framing_is_read(schema_id):
     ],
 )
 def test_a_file_that_starts_with_a_zero_is_still_a_picture(start):
-    assert event(start + PICTURE).picture == start + PICTURE
+    assert event(start + PICTURE).pictures == (start + PICTURE,)
 
 
 def test_the_id_is_the_field_then_the_key_then_the_position():
@@ -66,7 +66,7 @@ def test_the_id_is_the_field_then_the_key_then_the_position():
 )
 def test_base64_as_producers_write_it(spelling):
     value = b"\xef\xbb\xbf\n " + json.dumps({"image_base64": spelling, "other": 1}).encode()
-    assert event(value).picture == PICTURE
+    assert event(value).pictures == (PICTURE,)
 
 
 @pytest.mark.parametrize("time", ["2027-01-02T10:30:00+01:00", "2027-01-02 09:30", 1798882200000])
@@ -114,7 +114,7 @@ ANY_JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
     max_leaves=5,
 )
-FIELDS = st.sampled_from([*Message.model_fields, "image_base64"])
+FIELDS = st.sampled_from([*Message.model_fields, "image_base64", "images"])
 
 
 @given(st.binary() | st.dictionaries(FIELDS, ANY_JSON), st.none() | st.binary())

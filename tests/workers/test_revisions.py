@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memesift_workers.domain.apply_event import Judgement, apply_event
+from memesift_workers.domain.apply_event import apply_event
 from memesift_workers.domain.events import KafkaRecord, parse
+from memesift_workers.domain.judgement import Judgement
 from memesift_workers.domain.ordering import CLOCK_SKEW_MS, EARLY_DELETE_MS
 from memesift_workers.domain.verdicts import Finding
 

@@ -3,7 +3,7 @@
 import json
 
 from memesift_core.errors import UserError
-from memesift_workers.domain.events import Message
+from memesift_workers.domain.events import MessageWithPictures
 from memesift_workers.domain.verdicts import Verdict
 
 
@@ -11,8 +11,7 @@ def print_schema(name: str) -> None:
     if name == "verdict":
         schema = Verdict.model_json_schema(mode="serialization")
     elif name == "message":
-        schema = Message.model_json_schema() | {"description": "A JSON value of memes.incoming."}
-        schema["properties"]["image_base64"] = {"type": ["string", "null"], "default": None}
+        schema = MessageWithPictures.model_json_schema()
     else:
         raise UserError("There are two schemas: message and verdict.")
     print(

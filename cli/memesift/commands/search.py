@@ -29,7 +29,7 @@ def search_memes(
             about = {"match": hit.kind, "score": hit.score, "copies": hit.size}
             print(json.dumps(as_post(hit).verdict().model_dump(mode="json") | about))
     elif hits:
-        rows = [(h.kind, h.id, h.action, h.copy_group, h.size or "", h.caption) for h in hits]
+        rows = [(h.kind, h.id, h.action, h.found_group, h.size or "", h.words) for h in hits]
         display.show_table(("match", "id", "action", "group", "posts", "caption"), rows)
     else:
         print("Nothing was found.")

@@ -11,6 +11,7 @@ from memesift_console.api.fields import Id, Number
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices
 from memesift_workers.domain.decisions import Category, Scope
+from memesift_workers.domain.events import MAX_PICTURES
 from memesift_workers.moderation.decide import Conflict, Forbidden, Request, decide, undo
 from memesift_workers.moderation.last_decision import name_of, undo_last
 from memesift_workers.moderation.reach import reach_of
@@ -18,6 +19,8 @@ from memesift_workers.moderation.split import split
 from memesift_workers.store import decisions, posts
 
 router = APIRouter()
+
+Image = Annotated[int, Field(ge=0, lt=MAX_PICTURES)]
 
 
 class DecisionRequest(BaseModel):
@@ -34,6 +37,9 @@ class DecisionRequest(BaseModel):
     edition: Number | None = Field(None, description="From the card. Refuses a post edited since.")
     token: Annotated[Text, Field(max_length=100)] | None = Field(
         None, description="From the card. Refuses a post changed since. A repeat counts once."
+    )
+    image: Image | None = Field(
+        None, description="The picture at fault, by its place in `images`, counted from 0."
     )
     selection: Annotated[Text, Field(max_length=100)] | None = Field(
         None, description="A random name. `/api/undo/last` undoes all that share it."
@@ -70,6 +76,7 @@ class Decided(BaseModel):
 
 class SplitRequest(BaseModel):
     id: Id
+    image: Image | None = Field(None, description="Needed if the post has several pictures.")
 
 
 class UndoRequest(BaseModel):
@@ -93,13 +100,14 @@ def reach(
     id: Annotated[Id, Query()],
     scope: Scope,
     action: Literal["allow", "remove"] | None = None,
+    image: Image | None = None,
 ) -> Reached:
     """Count the stored posts that a decision would cover. With `action`, say what would change."""
     with services.database.begin() as connection:
-        covered = decisions.reach(connection, posts.key_of(id), scope)
+        covered = decisions.reach(connection, posts.key_of(id), scope, image)
         if action is None:
             return Reached.model_construct(posts=covered)
-        found = reach_of(connection, services.rulebook, id, action, scope)
+        found = reach_of(connection, services.rulebook, id, action, scope, image)
     return Reached(
         posts=covered,
         changes=found.changes.total(),
@@ -121,7 +129,9 @@ def record_decision(
     """
     try:
         with services.database.begin() as connection:
-            covered = decisions.reach(connection, posts.key_of(request.id), request.scope)
+            covered = decisions.reach(
+                connection, posts.key_of(request.id), request.scope, request.image
+            )
             asked = Request(**request.model_dump(exclude={"selection"}))
             number = decide(connection, services.rulebook, user, asked)
             if request.selection:
@@ -166,6 +176,6 @@ def split_off(
 ) -> dict[str, int]:
     """Move a post's picture out of its copy group, for good."""
     with services.database.begin() as connection:
-        group = split(connection, user.name, request.id)
+        group = split(connection, user.name, request.id, request.image)
     services.drain_pending(later)
     return {"copy_group": group}

@@ -33,6 +33,6 @@ async def judge(
 
 def _judge(pipeline: Pipeline, record: KafkaRecord) -> Verdict:
     event = parse(record)
-    if record.key or event.message.id:
+    if record.key or event.message.id or event.names_post_id:
         return pipeline.run([event], "stream")[-1]
     return pipeline.run([replace(event, id=f"api:{event.digest}")], "scan")[-1]

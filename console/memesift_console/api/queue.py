@@ -22,6 +22,7 @@ class Report(BaseModel):
     id: str = Field(description="The post that was reported.")
     kind: str = Field(description="`report` or `appeal`.")
     reason: str | None
+    reporter: str | None
     received_at: datetime
 
 
@@ -79,7 +80,13 @@ def _card(shown: Shown) -> Card:
         token=shown.token,
         rules=[each.rule for each in post.fired if not each.shadow],
         reports=[
-            Report(id=each.post, kind=each.kind, reason=each.reason, received_at=each.received_at)
+            Report(
+                id=each.post,
+                kind=each.kind,
+                reason=each.reason,
+                reporter=each.reporter,
+                received_at=each.received_at,
+            )
             for each in shown.reports
         ],
         more_reports=shown.has_more_reports,

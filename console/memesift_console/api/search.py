@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import Row
 
 from memesift_console.access import Viewer
@@ -21,6 +21,7 @@ class Hit(BaseModel):
     match: str
     score: float | None
     copies: int
+    image: int | None = Field(description="Which of the verdict's `images` was found.")
     verdict: Verdict
 
 
@@ -44,6 +45,12 @@ async def search_with_picture(
 
 def _hits(rows: Sequence[Row]) -> list[Hit]:
     return [
-        Hit(match=row.kind, score=row.score, copies=row.size, verdict=posts.as_post(row).verdict())
+        Hit(
+            match=row.kind,
+            score=row.score,
+            copies=row.size,
+            image=row.image,
+            verdict=posts.as_post(row).verdict(),
+        )
         for row in rows
     ]

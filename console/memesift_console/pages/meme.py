@@ -9,13 +9,15 @@ from sqlalchemy import Connection, Row
 from memesift_console.access import Viewer
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
+from memesift_workers.domain.verdicts import Finding
 from memesift_workers.moderation.shown import MOST_EVENTS, shown_of
-from memesift_workers.store import decisions, history, posts, previews
+from memesift_workers.store import counts, decisions, history, posts, previews
 from memesift_workers.store.queries import browse, search
 
 router = APIRouter()
 
 Key = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
+Image = Annotated[int | None, Query(ge=0)]
 
 _FILES, _RELATIVES = 24, 12
 
@@ -33,45 +35,60 @@ def meme_page(
     key: Key,
     explain: Text = "",
     after: Annotated[int, Query(ge=0, lt=2**63)] = 0,
+    image: Image = None,
 ) -> Response:
+    """Show a post. Its copies, family and explanation are those of one `image`."""
     with services.database.begin() as connection:
         post = _post(connection, key)
-        group = post.copy_group
+        picture = _picture(post, image)
+        group = picture.copy_group if picture.image_sha256 else None
         files = browse.files_of(connection, group, after, _FILES + 1) if group else []
         events = history.of_post(connection, post.key, MOST_EVENTS + 1)
+        relatives = (
+            search.relatives(connection, group, picture.family, _RELATIVES)
+            if group and picture.family
+            else []
+        )
         values = {
-            "decisions": decisions.bearing_on(connection, post.key, group),
+            "decisions": decisions.bearing_on(
+                connection, post.key, posts.as_post(post).copy_groups
+            ),
             "shown": shown_of(connection, post),
             "events": events[-MOST_EVENTS:],
             "has_older_events": len(events) > MOST_EVENTS,
+            "picture": picture,
+            "image": posts.as_post(post).image_hashes.index(picture.image_sha256)
+            if image is None
+            else image,
+            "copies": counts.of_groups(connection, [picture.copy_group or 0]).get(
+                picture.copy_group or 0, [1]
+            )[0],
             "files": files[:_FILES],
             "has_more_files": len(files) > _FILES,
-            "relatives": search.relatives(connection, group, post.family, _RELATIVES)
-            if group
-            else [],
-            "has_preview": _preview(connection, post) is not None,
+            "relatives": relatives,
+            "has_preview": _preview(connection, post, image) is not None,
         }
     return page(request, "meme", post=post, explain=explain, after=after, **values)
 
 
 @router.get("/previews/{key}")
-def preview(services: AppServices, _: Viewer, key: Key) -> Response:
+def preview(services: AppServices, _: Viewer, key: Key, image: Image = None) -> Response:
     with services.database.begin() as connection:
-        if jpeg := _preview(connection, _post(connection, key)):
+        if jpeg := _preview(connection, _post(connection, key), image):
             return Response(jpeg, media_type="image/jpeg")
     raise HTTPException(404, "There is no preview: it is sealed, too old, or was never readable.")
 
 
 @router.get("/previews/{key}/explained")
-def explained(services: AppServices, _: Viewer, key: Key, label: Text) -> Response:
+def explained(
+    services: AppServices, _: Viewer, key: Key, label: Text, image: Image = None
+) -> Response:
     with services.database.begin() as connection:
         post = _post(connection, key)
-        if not (jpeg := _preview(connection, post)):
+        if not (jpeg := _preview(connection, post, image)):
             raise HTTPException(404, "There is no preview to explain.")
-    return Response(
-        services.explanation(jpeg, post.caption, label),
-        media_type="image/png",
-    )
+    caption = _picture(post, image).caption or ""
+    return Response(services.explanation(jpeg, caption, label), media_type="image/png")
 
 
 def _post(connection: Connection, key: str) -> Row:
@@ -80,6 +97,18 @@ def _post(connection: Connection, key: str) -> Row:
     raise HTTPException(404, "No post with this id has arrived.")
 
 
-def _preview(connection: Connection, post: Row) -> bytes | None:
-    shown = post.status == "ok" and not post.is_sealed
-    return previews.read(connection, post.image_sha256) if shown else None
+def _picture(row: Row, image: int | None) -> Finding:
+    """Return the finding on one of a post's `images`, or with None on its leading picture."""
+    post = posts.as_post(row)
+    if image is not None and image >= len(post.parts()):
+        raise HTTPException(404, "The post has no such picture. It may have been edited.")
+    return (post if image is None else post.parts()[image]).finding
+
+
+def _preview(connection: Connection, post: Row, image: int | None) -> bytes | None:
+    sha = _picture(post, image).image_sha256
+    return (
+        previews.read(connection, sha)
+        if sha and post.status == "ok" and not post.is_sealed
+        else None
+    )

@@ -16,6 +16,7 @@ export function decisionOf(card, action) {
     action,
     scope: field(card, "scope").value,
     category: action === "remove" ? field(card, "category").value : null,
+    image: field(card, "image")?.value ? Number(field(card, "image").value) : null,
     note: field(card, "note").value,
     labels: Object.fromEntries(corrected.map((each) => [each.name.slice(6), each.value])),
   };

@@ -28,11 +28,16 @@ function chooseCategory(nth) {
   choose("category", options.filter((each) => each.value)[nth]?.value);
 }
 
+function togglePictures(buttons) {
+  const show = [...buttons].some((each) => each.ariaPressed !== "true");
+  for (const each of buttons) each.ariaPressed = String(show);
+}
+
 const press = (action) => hooks.controls()?.querySelector(`[data-do="${action}"]`)?.click();
 
 export const keys = {
   g: () => setGrey(!grey.checked),
-  v: () => current()?.querySelector("button.picture")?.click(),
+  v: () => togglePictures(current()?.querySelectorAll("button.picture") ?? []),
   a: () => press("allow"),
   r: () => press("remove"),
   n: () => field(hooks.controls(), "note")?.focus(),
@@ -50,7 +55,7 @@ document.addEventListener("click", (event) => {
   if (isStrayClick(event)) sayIgnored();
   else if (button.dataset.do) hooks.decide(button.closest(".card"), button.dataset.do);
   else if (button.dataset.undo) undo(Number(button.dataset.undo));
-  else split(JSON.parse(button.dataset.split));
+  else split(JSON.parse(button.dataset.split), JSON.parse(button.dataset.image));
 });
 document.addEventListener("keydown", (event) => {
   const typing = event.target.closest('input:not([type="checkbox"]), textarea, select');

@@ -1,5 +1,6 @@
 // Show what decisions would change, and ask whether to go on.
 
+import { field } from "./card.js";
 import { confirmed } from "./dialog.js";
 import { counted } from "./news.js";
 import { call } from "./requests.js";
@@ -69,7 +70,9 @@ function describe(asked, verb) {
   const overturns = possible.flatMap(({ reach }) => reach.overturns.map(overturnLine));
   const categories = [...new Set(decisions.map((each) => each.category))].filter(Boolean);
   const why = categories.length ? ` for ${categories.join(", ")}` : "";
-  const lines = [channelsLine(changes), ...overturns, ...bankLines, futureLine(decisions)];
+  const named = decisions.filter((each) => each.image !== null && each.scope !== "post");
+  const pictureLine = asked.length === 1 && named.length && `It covers the copies of picture ${named[0].image + 1}.`;
+  const lines = [pictureLine, channelsLine(changes), ...overturns, ...bankLines, futureLine(decisions)];
   const onCards = sum(asked.map(({ card }) => Number(card.dataset.waiting)));
   return {
     question: posts ? `${verb} ${counted(posts)}${why}?` : `${verb} it${why}? No stored post changes.`,
@@ -85,10 +88,16 @@ export function needsAsking(card, { scope, action }) {
 
 // `chosen` lists each `card` with its `decision`.
 export function agreed(chosen) {
+  const lacksPicture = ({ card, decision }) => decision.scope !== "post" && decision.image === null && field(card, "image");
+  if (chosen.some(lacksPicture)) {
+    const lines = ["This post has several pictures. Choose the one whose copies the decision covers."];
+    return confirmed({ question: "Which picture?", lines, isRefusal: true });
+  }
   const verb = chosen[0].decision.action === "remove" ? "Remove" : "Allow";
   const reaches = chosen.map(async (each) => {
-    const { id, scope, action } = each.decision;
-    const reach = await call(`reach?${new URLSearchParams({ id, scope, action })}`).catch((error) => {
+    const { id, scope, action, image } = each.decision;
+    const asked = new URLSearchParams({ id, scope, action, ...(image !== null && { image }) });
+    const reach = await call(`reach?${asked}`).catch((error) => {
       // A deleted post changes nothing. Its card is refused later, and the others go on.
       if (error.status === 400) return { channels: [], overturns: [], holding_banks: [] };
       throw error;

@@ -55,14 +55,14 @@ export const undo = oneAtATime((decision) =>
   ),
 );
 
-export const split = oneAtATime(async (id) => {
+export const split = oneAtATime(async (id, image) => {
   const lines = [
     "Every post of this very file leaves the group, and starts a group of its own.",
     "The decisions that were made on this picture go with it, and stop covering the other copies.",
     "Those that were made on other copies stop covering it. A split cannot be undone.",
   ];
   if (!(await confirmed({ question: "Split it off?", lines }))) return;
-  await call("split", { id }).then(
+  await call("split", { id, image }).then(
     () => showAfresh("The picture is split off.", shownCard()),
     (error) => say(`Not split off. ${error.message}`),
   );

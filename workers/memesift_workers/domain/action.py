@@ -42,8 +42,16 @@ def decide_action(post: Post, said: DecisionsAndReports) -> tuple[Post, dict[str
     """
     if post.finding.status == "deleted":
         return replace(post, open_reports=(), card=None, urgency=0), {}
-    governing = said.governing(post.edition, post.finding.channel)
-    action, source, reasons, flags = _outcome(post, said, governing)
+    governed = [each.governing(post.edition, post.finding.channel) for each in _each_part(said)]
+    outcomes = list(map(_outcome, post.parts(), _each_part(said), governed))
+    if post.pictures:
+        post, (action, source, reasons, flags) = _worst_of_pictures(post, outcomes)
+    else:
+        action, source, reasons, flags = outcomes[0]
+    deciding = (
+        g for g, each in zip(governed, outcomes, strict=True) if g and each.action == action
+    )
+    governing = max(deciding, key=lambda each: each[0].decided_at, default=[])
     moot = {
         kind: governing[0]
         for kind, received_at in said.reports.items()
@@ -68,13 +76,66 @@ def removal_of(post: Post, said: DecisionsAndReports) -> Removal | None:
         return held
     if post.finding.action != "remove":
         return None
-    governing = said.governing(post.edition, post.finding.channel)
-    removal = Removal.of(post.finding, [each.id for each in governing if each.action == "remove"])
+    governed = (each.governing(post.edition, post.finding.channel) for each in _each_part(said))
+    removing = {
+        each.id: each for governing in governed for each in governing if each.action == "remove"
+    }
+    removal = Removal.of(post.finding, list(removing))
     if not held or any(e.action == "allow" and e.edition == post.edition for e in said.on_post):
         return removal
     # The earlier removal stands beneath the newer, so undoing the newer must not free the post.
     decisions = tuple(sorted({*held.decisions, *removal.decisions}))
     return removal.model_copy(update={"decisions": decisions, "automatic": held.automatic})
+
+
+def _each_part(said: DecisionsAndReports) -> Sequence[DecisionsAndReports]:
+    return said.on_pictures or [said]
+
+
+def _worst_of_pictures(post: Post, outcomes: Sequence[_Outcome]) -> tuple[Post, _Outcome]:
+    """Let the worst of a post's pictures lead, and give each the reasons that are its own."""
+    parts, action = post.parts(), worst_action(each.action for each in outcomes)
+
+    def weight(nth: int) -> tuple:
+        part, outcome = parts[nth], outcomes[nth]
+        by_a_person = outcome.action == "remove" and not outcome.flags
+        risks = part.context.picture_risk.values() if part.context else ()
+        return by_a_person, outcome.source == "bank", max(risks, default=-1)
+
+    deciding = [nth for nth, each in enumerate(outcomes) if each.action == action]
+    deciding.sort(key=weight, reverse=True)
+    readable = [nth for nth in (*deciding, *range(len(parts))) if parts[nth].context]
+    post = post.with_parts(parts, (readable or deciding)[0])
+    own = [_own_reasons(each, outcomes) for each in outcomes]
+    images = zip(post.finding.images or (), own, strict=True)
+    post = post.with_finding(images=[e.model_copy(update={"reasons": r}) for e, r in images])
+    reasons: list[Reason] = []
+    for nth in deciding:
+        for reason in outcomes[nth].reasons:
+            if reason in own[nth] and len(parts) > 1:
+                reason = reason.model_copy(
+                    update={"message": f"Picture {nth + 1}: {reason.message}"}
+                )
+            elif any((each.code, each.rule) == (reason.code, reason.rule) for each in reasons):
+                continue
+            reasons.append(reason)
+    # Only a post whose flags are all on one copy group can wait on that group's card.
+    alone = {parts[n].finding.copy_group for n in deciding if outcomes[n].flags} - {
+        post.finding.copy_group
+    }
+    flags = [
+        flag._replace(about_post=flag.about_post or bool(alone))
+        for n in deciding
+        for flag in outcomes[n].flags
+    ]
+    return post, _Outcome(action, outcomes[deciding[0]].source, reasons, flags)
+
+
+def _own_reasons(outcome: _Outcome, outcomes: Sequence[_Outcome]) -> list[Reason]:
+    """Return the reasons that are about one picture, and not about its whole post."""
+    if outcome.flags:
+        return [flag.reason for flag in outcome.flags if not flag.about_post]
+    return [] if all(each == outcome for each in outcomes) else outcome.reasons
 
 
 def _outcome(post: Post, said: DecisionsAndReports, governing: list[Decision]) -> _Outcome:
@@ -84,7 +145,9 @@ def _outcome(post: Post, said: DecisionsAndReports, governing: list[Decision]) -
         return _Outcome("remove", held.source, [held.reason(), EDITED])
     if decision and decision.action == "remove":
         whose = "it" if source == "moderator" else "a copy of it"
-        message = f"A moderator removed {whose} for {decision.category}."
+        is_named = decision.scope == "post" and decision.image is not None
+        at_fault = f", because of picture {(decision.image or 0) + 1}" if is_named else ""
+        message = f"A moderator removed {whose} for {decision.category}{at_fault}."
         reasons = [Reason(code=decision.category or "other", message=message)]
         if direct and direct.refused_appeal:
             # Where a rule or a bank had removed it, that is still the ground.
@@ -129,7 +192,7 @@ def _queued(post: Post, flags: Sequence[Flag], governing: list[Decision]) -> Pos
         or audited
         or edited
         or "appeal" in reports
-        or (reports and post.text)
+        or (reports and (len(post.pictures) > 1 or (post.text and not post.is_text_only)))
         or (governing and governing[0].scope == "post")
         or any(flag.about_post for flag in flags)
     )

@@ -1,27 +1,18 @@
 """Apply one event to the post that its id names."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from memesift_core.errors import Rejected
 from memesift_workers.domain.events import Event
-from memesift_workers.domain.ordering import admit
-from memesift_workers.domain.policy.facts import Context
+from memesift_workers.domain.judgement import Judgement
+from memesift_workers.domain.ordering import admit, admit_pictures
 from memesift_workers.domain.posts import Post, Removal
 from memesift_workers.domain.verdicts import DELETED, Finding, rejected
 
 REPORTS = ("report", "appeal")
 
 _UNKNOWN = Rejected("unknown_id", "No post with this id has arrived.", retryable=True)
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """What the models made of an event's picture, before any rule or decision."""
-
-    finding: Finding
-    analysis_id: int | None = None
-    context: Context | None = None
 
 
 def is_barred(event: Event, before: Post | None) -> bool:
@@ -43,9 +34,10 @@ def is_refused(event: Event, judgement: Judgement | None, before: Post | None) -
     A malformed message always does. A sound edit whose picture cannot be read does so only if the
     post is removed. Any other post may now show anything, so it goes to review.
     """
-    if not (before and before.cursor and judgement and judgement.finding.error):
+    if not (before and before.cursor and judgement and judgement.fault):
         return False
-    is_malformed = event.error is not None and event.error.code != "too_large"
+    code = judgement.fault.code
+    is_malformed = code == "no_picture" or (event.error is not None and code != "too_large")
     return is_malformed or before.finding.action == "remove"
 
 
@@ -65,20 +57,22 @@ def apply_event(
         post = replace(post, id=event.id, finding=rejected(_UNKNOWN), first_seen_at=now, gone=None)
     if event.message.event in REPORTS:
         takes_effect = judgement is not None and post.cursor is None
+    elif judgement and (completed := admit_pictures(post.cursor, event)):
+        takes_effect, post = True, replace(post, cursor=completed)
     else:
         takes_effect, cursor = admit(post.cursor, event)
         post = replace(post, cursor=cursor)
     if not takes_effect:
         return post, False
     new = judgement or Judgement(DELETED)
-    text = event.message.text if judgement else None
-    if _content(new.finding, text) != _content(post.finding, post.text):
+    if _content(new.finding, new.text) != _content(post.finding, post.text):
         post = replace(post, edition=post.edition + 1, fired=(), banks=(), audit=False)
         post = replace(post, held_removal=removal)
-    changes = {"finding": new.finding, "analysis_id": new.analysis_id, "context": new.context}
-    return replace(post, text=text, **changes), new.context is not None  # type: ignore[arg-type]
+    names = ("finding", "text", "analysis_id", "context", "pictures")
+    return replace(post, **{name: getattr(new, name) for name in names}), new.context is not None
 
 
 def _content(finding: Finding, text: str | None) -> tuple:
     """Return what a decision on a post is about. A change to any of it is a new edition."""
-    return finding.image_sha256, text, finding.channel, finding.error
+    pictures = [(each.image_sha256, each.error) for each in finding.each_picture()]
+    return pictures, text, finding.channel

@@ -32,6 +32,8 @@ class Decision(NamedTuple):
     overrides_banks: bool = False
     """Whether an admin allowed the post although a bank held it."""
     refused_appeal: bool = False
+    image: int | None = None
+    """Which of the post's `images` the moderator named, counted from 0."""
 
     def reaches(self, channel: str | None) -> bool:
         """Tell whether the decision covers its group's copies in this channel."""
@@ -54,6 +56,8 @@ class DecisionsAndReports:
 
     It holds those of the post's held removal that stand.
     """
+    on_pictures: Sequence["DecisionsAndReports"] = ()
+    """For a post with `images`, what bears on each of its parts."""
 
     def direct(self, edition: int) -> Decision | None:
         """Return the latest decision that was made while looking at this edition of the post."""

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from memesift_core.errors import Rejected, first_problem
 
 MAX_PICTURE_BYTES = 20_000_000
+MAX_PICTURES = 20
 MAX_ID = 4_096
 MAX_TEXT = 100_000
 MAX_META_BYTES = 65_536
@@ -25,6 +26,11 @@ _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 _CONFLUENT_HEADER = re.compile(rb'\x00.{4}(?=\s*\{\s*["}])', re.DOTALL)
 _TIME = TypeAdapter(datetime)
 _Name = Annotated[str, Field(max_length=512)]
+_Address = Annotated[str, Field(max_length=8192)]
+_LIKE_A_PICTURE_FIELD = re.compile(r"(image|img|picture|photo)s?_?(url|base64|b64|data)?s?", re.I)
+
+# A picture as a message gives it: its bytes, its address, or the reason why it cannot be had.
+GivenPicture = bytes | str | Rejected
 
 
 @dataclass(frozen=True)
@@ -49,21 +55,22 @@ class Echoed(BaseModel):
     channel: _Name | None = None
     created_at: int | float | str | None = None
     meta: Any = None
+    link: _Address | None = None
 
 
 class Message(Echoed):
     """A JSON message on `memes.incoming`: a post, a delete, a report or an appeal.
 
-    A post carries its picture in `image_base64` or links to it in `image_url`. Unknown fields are
-    ignored.
+    A post has `text`, pictures, or both. Unknown fields are ignored.
     """
 
     id: Annotated[str, Field(max_length=MAX_ID)] | None = None
     event: Literal["post", "delete", "report", "appeal"] = "post"
-    image_url: Annotated[str, Field(max_length=8192)] | None = None
+    image_url: _Address | None = None
     text: Annotated[str, Field(max_length=MAX_TEXT)] | None = None
     version: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
     reason: Annotated[str, Field(max_length=MAX_TEXT)] | None = None
+    reporter: _Name | None = None
 
     @field_validator("event", mode="before")
     @classmethod
@@ -87,19 +94,44 @@ class Message(Echoed):
         return value
 
 
+class Image(BaseModel):
+    """One of a post's `images`. It has either `base64` or `url`."""
+
+    base64: str | None = None
+    url: _Address | None = None
+
+
+class MessageWithPictures(Message):
+    """A JSON message on `memes.incoming`: a post, a delete, a report or an appeal."""
+
+    image_base64: str | None = None
+    images: Annotated[list[Image], Field(max_length=MAX_PICTURES)] | None = None
+
+
 @dataclass(frozen=True)
 class Event:
-    """A parsed record: its message and picture, or the error for which it is rejected."""
+    """A parsed record: its message and pictures, or the error for which it is rejected."""
 
     id: str
     record: KafkaRecord
     message: Message
     digest: str
     """A hash of the record's value, by which a redelivery is recognized."""
-    picture: bytes | None = None
+    pictures: tuple[GivenPicture, ...] | None = None
+    """None if the message leaves them out, so that a stored post keeps its own."""
+    lists_pictures: bool = False
+    """True if the message has `images`, so its verdict has them too."""
     error: Rejected | None = None
     late: bool = False
     """True if the event was parked, so messages handled meanwhile are newer than it."""
+
+    @property
+    def names_post_id(self) -> bool:
+        """Tell whether it is a delete, a report or an appeal for every post with its `post_id`."""
+        message = self.message
+        if message.event == "post" or message.id or not message.post_id or self.pictures:
+            return False
+        return not self.record.key or self.id == message.post_id
 
 
 def parse(record: KafkaRecord, may_be_json: bool = True) -> Event:
@@ -112,34 +144,46 @@ def parse(record: KafkaRecord, may_be_json: bool = True) -> Event:
     value = record.value
     if may_be_json and value and (header := _CONFLUENT_HEADER.match(value)):
         value = value[header.end() :]
-    message, picture, error = Message(), None, None
+    message, error = Message(), None
+    pictures: tuple[GivenPicture, ...] | None = None
+    fields: dict[str, Any] = {}
     if value is None:
         message = Message(event="delete")
     elif not (may_be_json and _JSON_START.match(value)):
-        picture = value
+        pictures = (_within_limit(value),)
     else:
         try:
             fields = _json_object(value)
-            encoded = fields.pop("image_base64", None)
             message, error = _validate(fields)
             if error is None and message.event != "delete":
-                picture = _picture(encoded, message)
+                pictures = _pictures(fields, message)
         except Rejected as rejection:
             error = rejection
-    if picture is not None and len(picture) > MAX_PICTURE_BYTES:
-        picture, error = None, too_many_bytes()
+    lists_pictures = pictures is not None and fields.get("images") is not None
+    if pictures and not lists_pictures and isinstance(pictures[0], Rejected):
+        error = pictures[0]
     key = clean((record.key or b"").decode(errors="backslashreplace"))
     if not message.id and len(key) > MAX_ID:
-        key, picture = "", None
+        key = ""
         error = Rejected("invalid_message", f"The key is longer than {MAX_ID:,} characters.")
+    if error:
+        had_any = pictures or any(map(fields.get, ("images", "image_base64", "image_url")))
+        pictures, lists_pictures = (error,) if had_any or _misnamed(fields) else None, False
     return Event(
         id=message.id or key or f"{record.topic}:{record.partition}:{record.offset}",
         record=record,
         # A delete or report that is invalid must not take effect.
         message=message.model_copy(update={"event": "post"}) if error else message,
         digest=hashlib.sha256(record.value or b"").hexdigest()[:32],
-        picture=picture,
+        pictures=pictures,
+        lists_pictures=lists_pictures,
         error=error,
+    )
+
+
+def no_content() -> Rejected:
+    return Rejected(
+        "no_picture", "The post has no `text`, `images`, `image_base64` or `image_url`."
     )
 
 
@@ -189,7 +233,8 @@ def _validate(fields: dict[str, Any]) -> tuple[Message, Rejected | None]:
     """
     known, cause = {}, None
     for name in Message.model_fields:
-        if fields.get(name) not in (None, ""):
+        # An empty `text` is kept, because in an edit it takes the post's text away.
+        if fields.get(name) not in (None, "") or (name, fields.get(name)) == ("text", ""):
             try:
                 known[name] = clean(fields[name])
             except ValueError as error:
@@ -203,14 +248,58 @@ def _validate(fields: dict[str, Any]) -> tuple[Message, Rejected | None]:
     return message, Rejected("invalid_message", f"Field {cause}") if cause else None
 
 
-def _picture(encoded: Any, message: Message) -> bytes | None:
-    """Decode `image_base64`, which may be URL-safe, unpadded or a data URL. Raises `Rejected`."""
-    if encoded in (None, ""):
-        if message.event == "post" and message.image_url is None:
-            raise Rejected("no_picture", "The message has neither `image_base64` nor `image_url`.")
+def _pictures(fields: dict[str, Any], message: Message) -> tuple[GivenPicture, ...] | None:
+    """Return a message's pictures, or None if it leaves them out. Raises `Rejected`."""
+    given: list[GivenPicture] = []
+    if fields.get("image_base64") not in (None, ""):
+        given.append(_decoded(fields["image_base64"], "image_base64"))
+    elif message.image_url:
+        given.append(message.image_url)
+    if (images := fields.get("images")) is None and not given:
+        if message.event == "post" and (name := _misnamed(fields)):
+            cause = f"Field `{name}` is not known. Use `images`, `image_base64` or `image_url`."
+            raise Rejected("no_picture", cause)
+        if message.event == "post" and message.text is None:
+            raise no_content()
         return None
+    if not isinstance(images := [] if images is None else images, list):
+        raise Rejected("invalid_message", "Field `images`: it must be a list.")
+    if len(given) + len(images) > MAX_PICTURES:
+        raise Rejected("too_large", f"The post has more than {MAX_PICTURES} pictures.")
+    return (*given, *(_listed(each, f"images.{nth}") for nth, each in enumerate(images)))
+
+
+def _listed(entry: Any, name: str) -> GivenPicture:
+    shape = f'Field `{name}`: it must be {{"base64": ...}} or {{"url": ...}}.'
+    if not (isinstance(entry, dict) and (entry.get("base64") or entry.get("url"))):
+        raise Rejected("invalid_message", shape)
+    if entry.get("base64"):
+        return _decoded(entry["base64"], f"{name}.base64")
+    try:
+        return Image(url=clean(entry["url"])).url or ""
+    except ValueError:
+        raise Rejected(
+            "invalid_message", f"Field `{name}.url`: it must be text of at most 8,192 characters."
+        ) from None
+
+
+def _misnamed(fields: dict[str, Any]) -> str | None:
+    """Return a field that seems to hold a picture, which would otherwise pass as unseen."""
+    filled = (
+        name for name, value in fields.items() if value and isinstance(value, str | list | dict)
+    )
+    return next(filter(_LIKE_A_PICTURE_FIELD.fullmatch, filled), None)
+
+
+def _decoded(encoded: Any, name: str) -> bytes | Rejected:
+    """Decode base64, which may be URL-safe, unpadded or a data URL. Raises `Rejected`."""
     try:
         bare = "".join(encoded.rpartition("base64,")[2].split()).rstrip("=")
-        return base64.b64decode(bare + "=" * (-len(bare) % 4), altchars=b"-_", validate=True)
+        data = base64.b64decode(bare + "=" * (-len(bare) % 4), altchars=b"-_", validate=True)
     except (AttributeError, ValueError):
-        raise Rejected("invalid_base64", "Field `image_base64` is not base64.") from None
+        raise Rejected("invalid_base64", f"Field `{name}` is not base64.") from None
+    return _within_limit(data)
+
+
+def _within_limit(picture: bytes) -> bytes | Rejected:
+    return too_many_bytes() if len(picture) > MAX_PICTURE_BYTES else picture

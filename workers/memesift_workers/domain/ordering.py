@@ -32,6 +32,11 @@ class OrderCursor:
     """The digest and timestamp of the last few messages, by which a replay of one is known."""
     horizon_ms: int | None = None
     """`recent` holds every message that was stamped after this. None means that it holds none."""
+    pictures_from: dict | None = None
+    """If the message in force left out the pictures, the cursor of the last one that gave them.
+
+    It is empty if none has.
+    """
 
 
 def admit(last: OrderCursor | None, event: Event) -> tuple[bool, OrderCursor]:
@@ -56,7 +61,27 @@ def admit(last: OrderCursor | None, event: Event) -> tuple[bool, OrderCursor]:
     if not any(_is_same(each, event) for each in recent):
         recent = [*recent, [event.digest, record.timestamp_ms]]
     horizon = max([horizon, *(at for _, at in recent[:-_MAX_RECENT])])
+    if not takes_effect or (event.pictures is None and not is_delete):
+        source = last.pictures_from if last else {}
+        if takes_effect and last and source is None:
+            source = vars(last)
+        cursor = replace(cursor, pictures_from=source)
     return takes_effect, replace(cursor, recent=recent[-_MAX_RECENT:], horizon_ms=horizon)
+
+
+def admit_pictures(last: OrderCursor | None, event: Event) -> OrderCursor | None:
+    """Return the cursor after a post whose pictures count, although a newer edit came first.
+
+    That edit left the pictures out. For any other event, return None.
+    """
+    if not last or last.pictures_from is None or event.pictures is None:
+        return None
+    if event.message.event != "post" or (whole := admit(last, event))[0]:
+        return None
+    is_newest, source = admit(
+        OrderCursor(**last.pictures_from) if last.pictures_from else None, event
+    )
+    return replace(whole[1], pictures_from=vars(source)) if is_newest else None
 
 
 def _compare(last: OrderCursor, new: OrderCursor, event: Event) -> tuple[bool, OrderCursor]:

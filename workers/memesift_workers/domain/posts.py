@@ -1,6 +1,6 @@
 """A post: everything that is kept of one id."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -9,13 +9,23 @@ from memesift_core.frozen import Frozen
 from memesift_workers.domain.ordering import OrderCursor
 from memesift_workers.domain.policy.facts import Context, Facts
 from memesift_workers.domain.policy.policy import Fired
-from memesift_workers.domain.verdicts import Finding, Reason, Source, Verdict
+from memesift_workers.domain.verdicts import (
+    Finding,
+    ImageFinding,
+    Reason,
+    ReportOutcome,
+    Source,
+    Verdict,
+)
 
 BankAction = Literal["review", "remove", "none"]
 Gone = Literal["erased", "pruned"]
 
 # Stands for a card that holds one post alone. The store names it after the post's key.
 OWN_CARD = "own"
+
+# The fields of a finding that describe one picture. With several, they are the leading picture's.
+PICTURE_FIELDS = ("image_sha256", "caption", "unread_lines", "labels", "copy_group", "family")
 
 
 class BankMatch(Frozen):
@@ -53,8 +63,23 @@ class Removal(Frozen):
         return Reason(code=self.code, message=f"It was removed for {ground}.")
 
 
+class PictureState(Frozen):
+    """What is kept of one of a post's `images`, besides what its verdict shows."""
+
+    analysis_id: int | None = None
+    context: Context | None = None
+    fired: tuple[Fired, ...] = ()
+    banks: tuple[BankMatch, ...] = ()
+
+
 @dataclass(frozen=True)
 class Post:
+    """A post with its verdict.
+
+    A post with `images` is judged as its `parts`. Its `analysis_id` and `context` are then those
+    of its leading picture, and its `fired` and `banks` are those of all its pictures together.
+    """
+
     id: str
     finding: Finding
     revision: int
@@ -78,21 +103,104 @@ class Post:
     """The removal that the post was under when it was last edited or deleted."""
     gone: Gone | None = None
     """Why only a marker is left of the post. A marker has no id."""
+    pictures: tuple[PictureState, ...] = ()
+    """One for each of the finding's `images`."""
+    answered_reports: tuple[ReportOutcome, ...] = ()
+    """The reports whose outcome this revision announces."""
+
+    @property
+    def is_text_only(self) -> bool:
+        return self.finding.images == []
+
+    @property
+    def analysis_ids(self) -> set[int]:
+        return {each.analysis_id for each in self.pictures or [self] if each.analysis_id}
+
+    @property
+    def copy_groups(self) -> set[int]:
+        return {each.copy_group for each in self.finding.each_picture() if each.copy_group}
+
+    @property
+    def image_hashes(self) -> list[str | None]:
+        return [each.image_sha256 for each in self.finding.each_picture()]
+
+    @property
+    def captions(self) -> str | None:
+        """Return the caption, or those of all the `images` on a line each."""
+        if not self.finding.images:
+            return self.finding.caption
+        return "\n".join(each.caption or "" for each in self.finding.images)
+
+    def parts(self) -> list["Post"]:
+        """Return the post once for each of its `images`, as if that were its only picture."""
+        if not self.pictures:
+            return [self]
+        parts = []
+        for image, state in zip(self.finding.images or (), self.pictures, strict=True):
+            fields = {name: getattr(image, name) for name in (*PICTURE_FIELDS, "error")}
+            fields |= {"images": None, "risk": state.context and state.context.risk}
+            parts.append(replace(self.with_finding(**fields), pictures=(), **dict(state)))
+        return parts
+
+    def with_parts(self, parts: Sequence["Post"], leading: int | None = None) -> "Post":
+        """Put a post together from its changed `parts`. By default the same picture leads."""
+        if not self.pictures:
+            return parts[0]
+        if leading is None:
+            leading = self.image_hashes.index(self.finding.image_sha256)
+        images = [
+            _image_of(part, old) for part, old in zip(parts, self.finding.images or (), strict=True)
+        ]
+        # Where a rule has fired on several pictures, the last in this order stands for them all.
+        fired = sorted(
+            (each for part in parts for each in part.fired),
+            key=lambda each: (each.action == "remove", each.about_post),
+        )
+        risks = [part.context.risk for part in parts if part.context]
+        risk = {name: max(each.get(name, 0) for each in risks) for one in risks for name in one}
+        return replace(
+            parts[leading].with_finding(images=images, error=self.finding.error, risk=risk or None),
+            fired=tuple({each.rule: each for each in fired}.values()),
+            banks=tuple(dict.fromkeys(each for part in parts for each in part.banks)),
+            pictures=tuple(
+                PictureState(**{name: getattr(part, name) for name in PictureState.model_fields})
+                for part in parts
+            ),
+        )
+
+    def map_parts(self, change: Callable[["Post"], "Post"]) -> "Post":
+        """Change each part that could be judged."""
+        if not self.context:
+            return self
+        return self.with_parts([change(part) if part.context else part for part in self.parts()])
 
     def verdict(self) -> Verdict:
         heading = {"id": self.id, "revision": self.revision, "decided_at": self.decided_at}
-        return Verdict.model_construct(**heading, **dict(self.finding))  # type: ignore[arg-type]
+        fields = heading | dict(self.finding) | {"reports": list(self.answered_reports)}
+        return Verdict.model_construct(**fields)  # type: ignore[arg-type]
 
     def facts(self) -> Facts:
-        """Return what rules can ask about the post."""
+        """Return what rules can ask about the post, or about one of its `parts`."""
         return Facts.of(self.context, self.finding, self.text, [each.bank for each in self.banks])
 
     def with_finding(self, **fields: object) -> "Post":
         """Return the post with these fields of its finding changed."""
         return replace(self, finding=self.finding.model_copy(update=fields))
 
-    def with_revision(self, before: "Post | None", now: datetime, least: int = 1) -> "Post":
-        """Raise the revision if the post's finding or text has changed since `before`."""
-        if before and (self.finding, self.text) == (before.finding, before.text):
+    def with_revision(
+        self,
+        before: "Post | None",
+        now: datetime,
+        least: int = 1,
+        answered: Sequence[ReportOutcome] = (),
+    ) -> "Post":
+        """Raise the revision if the finding or the text has changed, or reports are `answered`."""
+        if before and not answered and (self.finding, self.text) == (before.finding, before.text):
             return self
-        return replace(self, revision=max(self.revision + 1, least), decided_at=now)
+        revision = max(self.revision + 1, least)
+        return replace(self, revision=revision, decided_at=now, answered_reports=tuple(answered))
+
+
+def _image_of(part: Post, old: ImageFinding) -> ImageFinding:
+    fields = {name: getattr(part.finding, name) for name in PICTURE_FIELDS}
+    return old.model_copy(update=fields | {"risk": part.context and part.context.picture_risk})

@@ -1,5 +1,6 @@
 """Define the verdict, as it appears on the topic, in the output of `scan` and in SQL."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -27,6 +28,35 @@ class Error(BaseModel):
     message: str
     retryable: bool
 
+    @classmethod
+    def of(cls, error: Rejected) -> "Error":
+        return cls(code=error.code, message=clean(error.message), retryable=error.retryable)
+
+
+class ImageFinding(BaseModel):
+    """What was found in one of a post's pictures. One that could not be read has only `error`."""
+
+    error: Error | None = None
+    image_sha256: str | None = None
+    caption: str | None = None
+    unread_lines: int | None = None
+    labels: dict[str, Any] | None = None
+    risk: dict[str, float] | None = None
+    reasons: list[Reason] = Field(default_factory=list)
+    copy_group: int | None = None
+    family: int | None = None
+
+
+class ReportOutcome(BaseModel):
+    """A report or an appeal that a decision has answered. `outcome` is that decision's action."""
+
+    report: int
+    kind: Literal["report", "appeal"]
+    reporter: str | None
+    meta: Any
+    outcome: Literal["allow", "remove"]
+    decision: int
+
 
 class Finding(Echoed):
     """The content of a verdict: the action for a post, and the scores and reasons behind it.
@@ -48,6 +78,11 @@ class Finding(Echoed):
     family: int | None = None
     model_version: str | None = None
     policy_version: str | None = None
+    images: list[ImageFinding] | None = None
+
+    def each_picture(self) -> Sequence["ImageFinding | Finding"]:
+        """Return the `images`, or else this finding, which has the same fields."""
+        return self.images or (self,)
 
 
 class _Heading(BaseModel):
@@ -68,6 +103,8 @@ class Verdict(Finding, _Heading):
 
     model_config = ConfigDict(serialize_by_alias=True)
 
+    reports: list[ReportOutcome] = Field(default_factory=list)
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def flagged(self) -> bool:
@@ -86,13 +123,8 @@ class Verdict(Finding, _Heading):
 DELETED = Finding(status="deleted", action="allow")
 
 
-def rejected(error: Rejected, **known: Any) -> Finding:
+def rejected(cause: Rejected | Error, **known: Any) -> Finding:
     """Build the finding for an unreadable message, which is sent to review and never allowed."""
-    message = clean(error.message)
-    return Finding(
-        status="rejected",
-        error=Error(code=error.code, message=message, retryable=error.retryable),
-        action="review",
-        reasons=[Reason(code=error.code, message=message)],
-        **known,
-    )
+    error = Error.of(cause) if isinstance(cause, Rejected) else cause
+    reasons = [Reason(code=error.code, message=error.message)]
+    return Finding(status="rejected", error=error, action="review", reasons=reasons, **known)

@@ -1,4 +1,4 @@
-"""The judges' step: score decoded pictures, and join a picture's scores with its post's."""
+"""The judges' step: score decoded pictures, and describe each event's pictures by their scores."""
 
 from collections.abc import Mapping
 
@@ -7,11 +7,12 @@ from memesift_models.ocr.preprocess import DecodedPicture
 from memesift_models.serving.analysis import Subject, name_scores
 from memesift_workers import metrics
 from memesift_workers.domain.analyses import Analysis, NewAnalysis
-from memesift_workers.domain.apply_event import Judgement
-from memesift_workers.domain.events import Echoed, clean
+from memesift_workers.domain.content import Picture
+from memesift_workers.domain.events import clean
 from memesift_workers.domain.grouping.margins import Line, margin_words, sort_lines
 from memesift_workers.domain.policy.facts import Context
-from memesift_workers.domain.verdicts import Finding, rejected
+from memesift_workers.domain.posts import PICTURE_FIELDS
+from memesift_workers.domain.verdicts import Error, ImageFinding
 from memesift_workers.ingest.fetch import Fetched
 from memesift_workers.ingest.judges import Judges
 
@@ -31,7 +32,7 @@ def analyze(
     # takes it for a copy just because the previews agree.
     lines = {k: sort_lines(p.reading, p.size) + [Line("")] * p.partial for k, p in pictures.items()}
     margins = {key: margin_words(each) for key, each in lines.items()}
-    scores, margin_risks = judges.score(subjects), judges.word_risks(list(margins.values()))
+    scores, margin_risks = judges.score(subjects), judges.words(margins.values())
     for key, picture in pictures.items():
         metrics.STEP_SECONDS.labels("decode").observe(picture.decode_seconds)
         metrics.STEP_SECONDS.labels("ocr").observe(picture.ocr_seconds)
@@ -47,7 +48,7 @@ def analyze(
                 caption=subjects[key].words,
                 lines=lines[key],
                 margin=margins[key],
-                margin_risk=margin_risk,
+                margin_risk=margin_risk.risk,
                 unread_lines=picture.reading.unread_lines,
                 unread=picture.reading.unread,
                 partial=picture.partial,
@@ -64,27 +65,24 @@ def analyze(
     return results
 
 
-def judgement_of(
-    fetched: Fetched,
-    analyses: Mapping[str, Analysis | Rejected],
-    text_risks: Mapping[str, dict[str, float] | Rejected],
-) -> Judgement | None:
-    """Return what the models made of an event, or None if it brings no picture, as a delete."""
-    message = fetched.event.message
-    known = {name: getattr(message, name) for name in Echoed.model_fields}
-    if fetched.picture is None:
-        return Judgement(rejected(fetched.error, **known)) if fetched.error else None
-    known["image_sha256"] = fetched.sha256
-    analysis, text_risk = analyses[fetched.sha256], text_risks[message.text or ""]
+def pictures_of(
+    fetched: Fetched, analyses: Mapping[str, Analysis | Rejected]
+) -> tuple[Picture, ...] | None:
+    """Return an event's own pictures as the models saw them, or None if it leaves them out."""
+    if fetched.pictures is None:
+        return None
+    pairs = zip(fetched.hashes, fetched.pictures, strict=True)
+    return tuple(
+        _picture(sha, data if isinstance(data, Rejected) else analyses[sha or ""])
+        for sha, data in pairs
+    )
+
+
+def _picture(sha: str | None, analysis: Analysis | Rejected) -> Picture:
     if isinstance(analysis, Rejected):
-        return Judgement(rejected(analysis, **known))
-    if isinstance(text_risk, Rejected):
-        return Judgement(rejected(text_risk, **known))
-    values = vars(analysis)
+        return Picture(ImageFinding(image_sha256=sha, error=Error.of(analysis)))
+    values = vars(analysis) | {"image_sha256": sha}
     hidden = {name: values[name] for name in ("margin", "margin_risk", "unread", "partial")}
-    context = Context(meme_risk=analysis.risk, text_risk=text_risk, **hidden)
-    shown = ("caption", "unread_lines", "labels", "copy_group", "family", "model_version")
-    known |= {name: values[name] for name in shown}
-    # The post stays in review unless the rules, which come next, allow it.
-    finding = Finding(status="ok", action="review", risk=context.risk, **known)
-    return Judgement(finding, analysis.id, context)
+    finding = ImageFinding(**{name: values[name] for name in PICTURE_FIELDS})
+    context = Context(meme_risk=analysis.risk, **hidden)
+    return Picture(finding, analysis.id, context, analysis.model_version)

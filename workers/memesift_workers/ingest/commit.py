@@ -10,19 +10,32 @@ from memesift_workers import metrics
 from memesift_workers.domain.action import removal_of
 from memesift_workers.domain.apply_event import (
     REPORTS,
-    Judgement,
     apply_event,
     is_barred,
     is_refused,
 )
 from memesift_workers.domain.events import Event
+from memesift_workers.domain.judgement import Judgement, in_wave
 from memesift_workers.domain.posts import Post
 from memesift_workers.domain.verdicts import Error, Verdict
+from memesift_workers.ingest.judged import Judged
 from memesift_workers.moderation.evaluator import BatchEvaluator
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.retention.content import clear_content
-from memesift_workers.store import dead_letters, outbox, posts, previews, released, reports
+from memesift_workers.store import (
+    dead_letters,
+    outbox,
+    posts,
+    previews,
+    released,
+    reports,
+    text_groups,
+)
 from memesift_workers.store.posts import Origin
+
+
+class Stale(Exception):
+    """An edit was judged together with what its post held, and that has changed since."""
 
 
 @dataclass
@@ -43,26 +56,34 @@ class CommittedBatch:
 def commit_batch(
     connection: Connection,
     rulebook: Rulebook,
-    events: Sequence[Event],
-    judgements: Sequence[Judgement | None],
+    judged: Sequence[Judged],
     jpegs: Mapping[str, bytes],
     origin: Origin,
 ) -> CommittedBatch:
     """Apply events to their posts, and store the posts, their previews and the outbox's entries.
 
     An event that changes nothing is answered too, with the revision that stands. `jpegs` are the
-    previews, by the picture's SHA-256.
+    previews, by the picture's SHA-256. Raises `Stale`.
     """
-    keys = [posts.key_of(event.id, origin) for event in events]
+    keys = [posts.key_of(each.event.id, origin) for each in judged]
     stored = posts.lock_and_load(connection, set(keys))
+    waves = text_groups.find_or_start(connection, {each.wave for each in judged if each.wave})
+    judgements = [
+        in_wave(each.judgement, waves[each.wave])
+        if each.judgement and each.wave
+        else each.judgement
+        for each in judged
+    ]
     evaluator = BatchEvaluator(
         connection, rulebook, keys, [*stored.values(), *judgements], origin == "stream"
     )
     current, now, batch = dict(stored), datetime.now(UTC), CommittedBatch()
     entries: list[outbox.OutboxEntry] = []
-    for key, event, judgement in zip(keys, events, judgements, strict=True):
-        post, error = current.get(key), None
+    for key, each, judgement in zip(keys, judged, judgements, strict=True):
+        event, post, error = each.event, current.get(key), None
         if not (post and is_barred(event, post)):
+            if each.is_stale(post):
+                raise Stale
             post, error = _apply(connection, evaluator, key, post, event, judgement, now, origin)
             current[key] = post
         verdict = replace(post, id=event.id).verdict()
@@ -74,11 +95,13 @@ def commit_batch(
             entries.append(notice)
             batch.dead_letter_codes.append(error.code)
     batch.revised = evaluator.save(stored, current, origin)
-    shown = {post.finding.image_sha256 for post in current.values()}
+    shown = {sha for post in current.values() for sha in post.image_hashes}
     previews.add(connection, {sha: jpeg for sha, jpeg in jpegs.items() if sha in shown})
     outbox.add(connection, entries if origin == "stream" else [])
-    touched = {each.analysis_id for each in (*stored.values(), *judgements) if each}
-    released.add(connection, touched - {post.analysis_id for post in current.values()})
+    analyses, groups = released.held_by(stored.values())
+    analyses |= {p.analysis_id for each in judged for p in each.pictures or () if p.analysis_id}
+    kept_analyses, kept_groups = released.held_by(current.values())
+    released.add(connection, analyses - kept_analyses, {*groups, *waves.values()} - kept_groups)
     return batch
 
 
@@ -94,10 +117,11 @@ def _apply(
 ) -> tuple[Post, Error | None]:
     """Return a post as it stands after one event, and the error to keep a dead letter for."""
     post, removal = before, None
-    error = judgement.finding.error if judgement and origin == "stream" else None
+    error = judgement.fault if judgement and origin == "stream" else None
     if before and origin == "stream":
         # A decision may be pending. It comes first, or an edit or a delete could slip past it.
-        post = before = evaluator.finished(key, evaluator.refreshed(key, before), before, now)
+        refreshed = evaluator.refreshed(key, before)
+        post = before = evaluator.finished(key, refreshed, before, now, is_published=False)
         removal = removal_of(post, evaluator.said_about(key, post))
     if not (post and error and is_refused(event, judgement, post)):
         post, needs_rules = apply_event(post, event, judgement, now, removal)

@@ -1,19 +1,17 @@
-"""The first step: get each event's picture, from the message itself or from its `image_url`."""
+"""The first step: get each event's pictures, from the message itself or from their addresses."""
 
 import hashlib
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from memesift_core.errors import Rejected
 from memesift_workers import metrics
 from memesift_workers.domain.apply_event import is_barred
-from memesift_workers.domain.events import Event
+from memesift_workers.domain.events import Event, GivenPicture
+from memesift_workers.domain.posts import Post
 from memesift_workers.ingest.download import TooSlow, download_all
-from memesift_workers.store import posts
-from memesift_workers.store.database import Database
-from memesift_workers.store.posts import Origin
 
 _SECONDS_IN_A_BATCH = 1.0
 _SLOW_SECONDS = 30
@@ -21,15 +19,25 @@ _SLOW_SECONDS = 30
 
 @dataclass(frozen=True)
 class Fetched:
-    """An event with its picture, or with the reason why it has none. A delete has neither."""
+    """An event with each of its pictures' bytes, or with the reason why they cannot be had."""
 
     event: Event
-    picture: bytes | None = None
-    error: Rejected | None = None
+    pictures: tuple[bytes | Rejected, ...] | None = None
+    is_barred: bool = False
+    """True if the post was erased, so that its content is not even looked at."""
 
     @cached_property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.picture or b"").hexdigest()
+    def hashes(self) -> list[str | None]:
+        """Return each picture's SHA-256, or None if it could not be had."""
+        return [
+            hashlib.sha256(each).hexdigest() if isinstance(each, bytes) else None
+            for each in self.pictures or ()
+        ]
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        pairs = zip(self.hashes, self.pictures or (), strict=True)
+        return {sha: data for sha, data in pairs if sha and isinstance(data, bytes)}
 
 
 class SlowHosts:
@@ -48,40 +56,32 @@ class SlowHosts:
 
 
 def fetch(
-    database: Database,
     events: Sequence[Event],
-    origin: Origin,
+    stored: Mapping[str, Post],
     listed_hosts: Collection[str],
     slow_hosts: SlowHosts | None,
 ) -> tuple[list[Fetched], list[Fetched]]:
-    """Return the events with their pictures, and with `slow_hosts`, those that are too slow.
+    """Return the events with their pictures, and with `slow_hosts`, those that are too slow."""
+    barred = [is_barred(event, stored.get(event.id)) for event in events]
+    wanted = (
+        each
+        for event, out in zip(events, barred, strict=True)
+        if not out
+        for each in event.pictures or ()
+    )
+    bodies = _download({each for each in wanted if isinstance(each, str)}, listed_hosts, slow_hosts)
 
-    The picture of a post that was erased is not even looked at.
-    """
-    keys = [posts.key_of(event.id, origin) for event in events]
-    with database.begin() as connection:
-        markers = posts.markers(connection, keys)
-    barred = [is_barred(e, markers.get(key)) for e, key in zip(events, keys, strict=True)]
-    urls = [None if out else _url(event) for event, out in zip(events, barred, strict=True)]
-    bodies = _download(set(filter(None, urls)), listed_hosts, slow_hosts)
+    def content(given: GivenPicture) -> bytes | Rejected:
+        return bodies.get(given, TooSlow()) if isinstance(given, str) else given
+
     fetched, slow = [], []
-    for event, out, url in zip(events, barred, urls, strict=True):
-        content = (
-            bodies.get(url, TooSlow()) if url else None if out else event.error or event.picture
-        )
-        if slow_hosts and isinstance(content, TooSlow):
-            slow.append(Fetched(event))
-        elif isinstance(content, Rejected):
-            fetched.append(Fetched(event, error=content))
+    for event, out in zip(events, barred, strict=True):
+        pictures = None if out or event.pictures is None else tuple(map(content, event.pictures))
+        if slow_hosts and any(isinstance(each, TooSlow) for each in pictures or ()):
+            slow.append(Fetched(event, pictures))
         else:
-            fetched.append(Fetched(event, content))
+            fetched.append(Fetched(event, pictures, out))
     return fetched, slow
-
-
-def _url(event: Event) -> str | None:
-    """Return the address to download an event's picture from, if it needs one."""
-    needed = event.error is None and event.picture is None and event.message.event != "delete"
-    return event.message.image_url if needed else None
 
 
 def _download(

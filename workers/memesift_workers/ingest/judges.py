@@ -1,6 +1,6 @@
 """Call the analyzer, and distinguish an input that breaks it from a server that is down."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from memesift_models.bundles.manifest import Manifest
 from memesift_models.serving.analysis import Analyses, Analyzer, Subject, name_scores
 from memesift_workers import metrics
 from memesift_workers.domain.events import MAX_TEXT
+from memesift_workers.domain.judgement import WordScores
 
 # An input is rejected only after this many failures in a row, which a chance crash will not cause.
 _TRIES = 3
@@ -51,19 +52,21 @@ class Judges:
                 )
         return results
 
-    def word_risks(self, texts: Sequence[str]) -> dict[str, dict[str, float] | Rejected]:
-        """Score texts that have no picture, using only the risk heads that read words alone."""
+    def words(self, texts: Iterable[str]) -> dict[str, WordScores | Rejected]:
+        """Score texts that have no picture, using only the heads that read words alone."""
         heads = self.manifest.heads
-        names = [head.name for head in heads if head.is_risk and head.reads == "words"]
-        risks: dict[str, dict[str, float] | Rejected] = {"": {}}
+        names = {head.name for head in heads if head.reads == "words"}
+        scores: dict[str, WordScores | Rejected] = {"": WordScores({}, {})}
         for batch in _chunks(sorted(set(texts) - {""})):
             for text, scored in self.score({text: Subject([], text) for text in batch}).items():
                 if isinstance(scored, Rejected):
-                    risks[text] = scored
+                    scores[text] = scored
                 else:
-                    _, risk = name_scores(heads, scored.analyses.scores[scored.row])
-                    risks[text] = {name: risk[name] for name in names}
-        return risks
+                    named = name_scores(heads, scored.analyses.scores[scored.row])
+                    scores[text] = WordScores(
+                        *({k: v for k, v in each.items() if k in names} for each in named)
+                    )
+        return scores
 
     def _try(self, subjects: list[Subject]) -> Analyses | None:
         """Analyze inputs once, and return None if they may be the cause of a failure.

@@ -36,4 +36,4 @@ def _event(source: str) -> Event:
         error = Rejected("unreadable_file", f"Cannot read the file: {cause.strerror}.", True)
     record = KafkaRecord("scan", 0, 0, time.time_ns() // 10**6, os.fsencode(source), value)
     event = parse(record, may_be_json=is_address(source))
-    return replace(event, error=error or event.error)
+    return replace(event, error=error, pictures=(error,)) if error else event

@@ -8,7 +8,6 @@ from sqlalchemy import Row
 from memesift_core.errors import Rejected, UserError
 from memesift_workers.ingest.analyze import analyze
 from memesift_workers.ingest.group import find_match
-from memesift_workers.ingest.judges import Judges
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.ingest.readers import read_one
 from memesift_workers.store import analyses
@@ -17,9 +16,10 @@ from memesift_workers.store.queries import search
 
 def search_by_picture(pipeline: Pipeline, data: bytes, limit: int, scanned: bool) -> Sequence[Row]:
     """Find a picture's copies, variants and family. Raises `UserError`, `Outage` and `TooHeavy`."""
-    sha, manifest = hashlib.sha256(data).hexdigest(), pipeline.analyzer.describe()
+    sha, judges = hashlib.sha256(data).hexdigest(), pipeline.judges()
+    manifest = judges.manifest
     decoded = read_one(pipeline.readers, data, manifest.side)
-    analysis = analyze({sha: decoded}, Judges(pipeline.analyzer, manifest))[sha]
+    analysis = analyze({sha: decoded}, judges)[sha]
     if isinstance(analysis, Rejected):
         raise UserError(analysis.message)
     if analysis.blank:

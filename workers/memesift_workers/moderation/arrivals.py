@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
-from memesift_workers.domain.verdicts import Finding
 from memesift_workers.store import counts, history
 
 COUNTS = {"group_size", "group_growth", "author_removals"}
@@ -29,17 +28,17 @@ class Arrivals:
         self._sizes: dict[int, tuple[int, float]] | None = None
         self._strikes: Counter[str | None] = Counter()
 
-    def count(self, finding: Finding) -> dict[str, int]:
+    def count(self, author: str | None, group: int | None) -> dict[str, int]:
         """Return the values of `COUNTS` for a new post, which joins its group."""
         if self._sizes is None:
             self._sizes = counts.of_groups(self._connection, self._groups)
             if self._authors:
                 self._strikes.update(history.strikes(self._connection, self._authors))
         size, growth = 0, 0.0
-        if group := finding.copy_group:
+        if group:
             size, growth = self._sizes.get(group, (0, 0))
             size, growth = self._sizes[group] = (size + self._live, growth + self._live)
-        strikes = self._strikes[finding.author]
+        strikes = self._strikes[author]
         return {"group_size": size, "group_growth": round(growth), "author_removals": strikes}
 
     def add_strike(self, author: str | None) -> None:

@@ -13,7 +13,6 @@ from memesift_models.bundles.adjustments import as_logits, as_scores
 from memesift_models.bundles.manifest import RISKS
 from memesift_workers.domain.action import worst_action
 from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS
-from memesift_workers.domain.policy.facts import Facts
 from memesift_workers.domain.policy.policy import Policy
 from memesift_workers.store import posts
 from memesift_workers.store.queries import backtesting
@@ -58,9 +57,11 @@ def run_backtest(
     period = _period(connection, since, until)
     result = Backtest(period.origin)
     for row in backtesting.newest_posts(connection, period, most):
-        context, fired_then, banks = posts.rule_columns(row)
-        facts = Facts.of(context, row, row.text, [match.bank for match in banks])
-        outcomes = draft.outcomes(facts.variables())
+        fired_then = posts.fired_of(row)
+        outcomes: dict[str, bool | str] = {}
+        for facts in posts.facts_of(row):
+            fired_already = {name: True for name, each in outcomes.items() if each is True}
+            outcomes |= draft.outcomes(facts.variables()) | fired_already
         actions = draft.actions(outcomes)
         then = worst_action(each.action for each in fired_then if not each.shadow)
         now = worst_action(actions.values())
@@ -71,7 +72,9 @@ def run_backtest(
             result.changes[then, now] += 1
             if len(result.examples[then, now]) < _EXAMPLES:
                 rules = list(actions) or [each.rule for each in fired_then]
-                result.examples[then, now].append(Example(row.id, row.caption, rules))
+                result.examples[then, now].append(
+                    Example(row.id, row.caption or row.text or "", rules)
+                )
         if row.decided:
             result.decided[row.decided] += 1
             result.flagged_then[row.decided] += then != "allow"

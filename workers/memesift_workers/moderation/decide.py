@@ -70,6 +70,8 @@ class Request:
     labels: dict[str, str] = field(default_factory=dict)
     edition: int | None = None
     token: str | None = None
+    image: int | None = None
+    """Which of the post's `images` is at fault, or is to be decided on for its copies."""
 
 
 def decide(connection: Connection, rulebook: Rulebook, user: User, request: Request) -> int:
@@ -79,7 +81,7 @@ def decide(connection: Connection, rulebook: Rulebook, user: User, request: Requ
     """
     lock(connection, Lock.DECIDING)
     key, seen = posts.key_of(request.id), request.token and Seen.parse(request.token)
-    asked = (request.action, request.scope, request.category)
+    asked = (request.action, request.scope, request.category, request.image)
     if seen and (earlier := decisions.repeated(connection, key, user.name, str(seen), *asked)):
         return earlier
     reevaluate(connection, rulebook, [key])  # it may be pending
@@ -98,7 +100,7 @@ def decide(connection: Connection, rulebook: Rulebook, user: User, request: Requ
         post=request.id,
         **{
             name: getattr(request, name)
-            for name in ("action", "scope", "category", "note", "labels")
+            for name in ("action", "scope", "category", "note", "labels", "image")
         },
         token=str(seen) if seen else None,
         last_report=seen.last_report if seen else None,
@@ -118,7 +120,7 @@ def what_changed(
     connection: Connection, user: User, key: bytes, post: Post, seen: Seen
 ) -> str | None:
     """Say what has happened to a post since it was seen, if that would refuse a decision."""
-    latest = decisions.last_changed(connection, key, post.finding.copy_group)
+    latest = decisions.last_changed(connection, key, post.copy_groups)
     if latest and _microseconds(latest.undone_at or latest.decided_at) > seen.decided_us:
         return f"{_what_was_done(latest, user)} after you saw it."
     if post.finding.status == "deleted":

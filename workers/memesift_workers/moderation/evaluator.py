@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache, partial
 
 from sqlalchemy import Connection
 
 from memesift_core.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.domain.action import decide_action
-from memesift_workers.domain.apply_event import Judgement
 from memesift_workers.domain.decisions import Decision, DecisionsAndReports
-from memesift_workers.domain.policy.facts import Facts
+from memesift_workers.domain.judgement import Judgement
 from memesift_workers.domain.policy.policy import CAPPED, Fired
 from memesift_workers.domain.posts import Post
+from memesift_workers.domain.verdicts import ReportOutcome
 from memesift_workers.moderation.arrivals import COUNTS, Arrivals
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.store import (
@@ -22,6 +23,7 @@ from memesift_workers.store import (
     counts,
     decisions,
     history,
+    pending,
     posts,
     reports,
     restores,
@@ -30,12 +32,15 @@ from memesift_workers.store import (
 )
 from memesift_workers.store.posts import Origin
 
+_OUTCOMES_A_REVISION = 100
+
 
 class BatchEvaluator:
     """Loads what bears on a batch of posts in a few queries, and feeds it to the pure rules.
 
     Make one for each transaction, once the posts are locked. `contents` holds every post and
     judgement that the batch may evaluate. Only a `live` batch spends caps and draws audits.
+    `unstored` gives the copy group and the hashes of each analysis that is not in the store.
     """
 
     def __init__(
@@ -45,17 +50,22 @@ class BatchEvaluator:
         keys: Collection[bytes],
         contents: Sequence[Post | Judgement | None],
         live: bool,
+        unstored: Sequence[tuple[int, int | None, Sequence[bytes]]] = (),
     ) -> None:
         self._connection, self._rulebook, self._live = connection, rulebook, live
         self.policy = rulebook.policy.refresh(connection)
         banks = rulebook.banks.refresh(connection)
         # Read under the lock: a moderator may have split a picture off since it was looked up.
-        wanted = {each.analysis_id for each in contents if each and each.analysis_id}
+        present = [each for each in contents if each]
+        wanted = {
+            p.analysis_id for each in present for p in each.pictures or [each] if p.analysis_id
+        }
         self._groups_and_banks = {
             id_: (group, banks.match(hashes))
-            for id_, group, hashes in analyses.groups_and_hashes(connection, wanted)
+            for id_, group, hashes in (*analyses.groups_and_hashes(connection, wanted), *unstored)
         }
-        groups = list({group for group, _ in self._groups_and_banks.values() if group})
+        waves = {each.finding.copy_group for each in present if not each.analysis_id}
+        groups = list(filter(None, waves | {group for group, _ in self._groups_and_banks.values()}))
         self._originals = variants.originals_of(connection, groups)
         originals = [id_ for ids in self._originals.values() for id_ in ids]
         held = [each.held_removal for each in contents if isinstance(each, Post)]
@@ -67,39 +77,51 @@ class BatchEvaluator:
         ):
             self._add_decision(decision, key, group)
         self.reports: dict[bytes, dict[str, datetime]] = defaultdict(dict)
-        for key, kind, received_at in reports.latest_open(connection, keys):
-            self.reports[bytes(key)][kind] = received_at
+        self._to_announce: set[bytes] = set()
+        for key, kind, received_at, is_answered in reports.unfinished(connection, keys):
+            if is_answered:
+                self._to_announce.add(bytes(key))
+            else:
+                self.reports[bytes(key)][kind] = received_at
         authors = {each.finding.author for each in contents if each and each.finding.author}
         self._arrivals = Arrivals(connection, groups, authors, live)
         self._least_revision = restores.least_revision(connection) if live else 1
-        self._moot_reports: list[tuple[bytes, str, int]] = []
         self._revisions: list[tuple[bytes, Post]] = []
 
     def refreshed(self, key: bytes, before: Post) -> Post:
         """Bring a stored post up to date with its group, the banks and the decisions."""
-        post = self._with_group_and_banks(before) if before.context else before
-        if (facts := post.facts()).banks != before.facts().banks:
-            post = self._with_bank_rules(key, post, before.facts(), facts)
+        post = before.map_parts(self._with_group_and_banks)
+        if any(_bank_names(old) != _bank_names(new) for old, new in _paired(before, post)):
+            parts = [self._with_bank_rules(old, new) for old, new in _paired(before, post)]
+            post = self._within_caps(key, post.with_parts(parts), before)
         return self._settling_reports(key, post)
 
     def judge_arrival(self, key: bytes, post: Post, before: Post | None) -> Post:
-        """Give a post that has just arrived its group, banks, counts, rules and any audit."""
-        post = self._with_group_and_banks(post)
-        assert post.context
-        if before and before.context and before.edition == post.edition:  # it was only sent again
-            counted = before.context.model_dump(include=COUNTS)
-        else:
-            counted = self._arrivals.count(post.finding)
-        post = self.with_rules(key, replace(post, context=post.context.model_copy(update=counted)))
+        """Give a post that has just arrived its groups, banks, counts, rules and any audit."""
+        resent = before if before and before.context and before.edition == post.edition else None
+        earlier = (
+            {part.finding.image_sha256: part.context for part in resent.parts()} if resent else {}
+        )
+        counts_of = cache(partial(self._arrivals.count, post.finding.author))
+
+        def counted(part: Post) -> Post:
+            part, was = self._with_group_and_banks(part), earlier.get(part.finding.image_sha256)
+            values = was.model_dump(include=COUNTS) if was else counts_of(part.finding.copy_group)
+            return replace(part, context=part.context and part.context.model_copy(update=values))
+
+        post = self.with_rules(key, post.map_parts(counted), resent)
         if not (before and before.edition == post.edition) and self._is_audited(key, post):
             return replace(post, audit=True)
         return post
 
-    def with_rules(self, key: bytes, post: Post) -> Post:
-        """Give a post the rules that the live policy fires on it."""
+    def with_rules(self, key: bytes, post: Post, before: Post | None) -> Post:
+        """Give a post the rules that the live policy fires on it. `before` has spent its caps."""
+        post = post.with_finding(policy_version=self.policy.version)
         with metrics.STEP_SECONDS.labels("policy").time():
-            fired = self.policy.decide(post.facts())
-        return self._with_fired(key, post.with_finding(policy_version=self.policy.version), fired)
+            post = post.map_parts(
+                lambda part: replace(part, fired=self.policy.decide(part.facts()))
+            )
+        return self._within_caps(key, post, before)
 
     def with_action(self, key: bytes, post: Post) -> Post:
         """Give a post its action, its reasons and its card."""
@@ -109,7 +131,20 @@ class BatchEvaluator:
         group = post.finding.copy_group
         originals = [self._decisions[each] for each in self._originals.get(group, ())]
         on_post, on_group = self._decisions[key], self._decisions[group]
-        return DecisionsAndReports(on_post, on_group, originals, self.reports[key], self._standing)
+        said = DecisionsAndReports(on_post, on_group, originals, self.reports[key], self._standing)
+        if not post.pictures:
+            return said
+        # Whoever allowed one of these pictures for its group has seen the others in this post too.
+        # Such an allow ranks as the oldest, so that it never overturns another picture's removal.
+        seen = [
+            e
+            for e in on_post
+            if e.edition == post.edition and e.action == "allow" and e.scope != "post"
+        ]
+        each_part = (self.said_about(key, part) for part in post.parts())
+        return replace(
+            said, on_pictures=[replace(e, on_group=[*seen, *e.on_group]) for e in each_part]
+        )
 
     def suppose(
         self, decision: Decision, key: bytes, group: int | None, answering: Iterable[bytes]
@@ -119,9 +154,16 @@ class BatchEvaluator:
         for each in answering:
             self.reports.pop(each, None)
 
-    def finished(self, key: bytes, post: Post, before: Post | None, now: datetime) -> Post:
-        """Give a post its action, and a new revision if anything that it says has changed."""
-        post = self._settling_reports(key, post).with_revision(before, now, self._least_revision)
+    def finished(
+        self, key: bytes, post: Post, before: Post | None, now: datetime, is_published: bool = True
+    ) -> Post:
+        """Give a post its action, and a new revision if anything that it says has changed.
+
+        Only a revision that `is_published` announces the outcomes of reports.
+        """
+        post = self._settling_reports(key, post)
+        answered = self._announce(key) if is_published else []
+        post = post.with_revision(before, now, self._least_revision, answered)
         if before is None or post.revision != before.revision:
             self._revisions.append((key, post))
         if post.finding.action == "remove" and not (
@@ -136,7 +178,7 @@ class BatchEvaluator:
         """Write the finished posts with their history and seals. Return every new revision."""
         connection, placed = self._connection, self._groups_and_banks.values()
         seals.add(connection, {(g, m.bank) for g, banks in placed for m in banks if g and m.sealed})
-        reports.answer(connection, self._moot_reports)
+        pending.add_keys(connection, self._to_announce & current.keys())
         posts.save(connection, stored, current, origin)
         if origin == "stream":
             history.add(connection, self._revisions, stored)
@@ -154,18 +196,33 @@ class BatchEvaluator:
         post, moot = decide_action(post, self.said_about(key, post))
         for kind, decision in moot.items():
             del self.reports[key][kind]
-            self._moot_reports.append((key, kind, decision.id))
+            reports.answer(self._connection, key, kind, decision.id)
+            self._to_announce.add(key)
         return post
 
-    def _with_group_and_banks(self, post: Post) -> Post:
-        if post.analysis_id not in self._groups_and_banks:
-            raise Outage("An analysis was swept away in the middle of a batch.")
-        group, banks = self._groups_and_banks[post.analysis_id]
-        return replace(post.with_finding(copy_group=group), banks=banks)
+    def _announce(self, key: bytes) -> list[ReportOutcome]:
+        """Take the next outcomes of a post's reports. Any others wait for its next revision."""
+        if key not in self._to_announce:
+            return []
+        answered = reports.announce(self._connection, key, _OUTCOMES_A_REVISION)
+        if len(answered) < _OUTCOMES_A_REVISION:
+            self._to_announce.discard(key)
+        return answered
 
-    def _with_bank_rules(self, key: bytes, post: Post, old: Facts, new: Facts) -> Post:
+    def _with_group_and_banks(self, part: Post) -> Post:
+        if part.is_text_only:
+            return part
+        if part.analysis_id not in self._groups_and_banks:
+            raise Outage("An analysis was swept away in the middle of a batch.")
+        group, banks = self._groups_and_banks[part.analysis_id]
+        return replace(part.with_finding(copy_group=group), banks=banks)
+
+    def _with_bank_rules(self, old: Post, post: Post) -> Post:
         """Change only the rules that a change of banks decides. The rest wait for a rescore."""
-        was, now = old.variables(), new.variables()
+        if _bank_names(old) == _bank_names(post):
+            return post
+        new = post.facts()
+        was, now = old.facts().variables(), new.variables()
         versions = {post.finding.policy_version, *(each.policy_version for each in post.fired)}
         earlier = (self._rulebook.policy.by_version(self._connection, v) for v in versions if v)
         policies = filter(None, (self.policy, *earlier))
@@ -180,31 +237,28 @@ class BatchEvaluator:
         ]
         replaced = lost | {each.rule for each in gained}
         kept = [each for each in post.fired if each.rule not in replaced]
-        return self._with_fired(key, post, (*kept, *gained))
+        return replace(post, fired=(*kept, *gained))
 
-    def _with_fired(self, key: bytes, before: Post, fired: tuple[Fired, ...]) -> Post:
-        """Give a post these rules.
+    def _within_caps(self, key: bytes, post: Post, before: Post | None) -> Post:
+        """Let each rule that newly removes a post spend one of its removals for today.
 
-        One that newly removes it spends one of its removals for today.
+        A rule that has none left sends the post to review.
         """
-        post = replace(before, fired=fired)
-        if all(each.action != "remove" for each in fired):
+        spent = _removing_rules(before) if before else set()
+        if not (self._live and (new := _removing_rules(post) - spent)):
             return post
         outcome = self.with_action(key, post).finding
         if outcome.action != "remove" or outcome.source in ("moderator", "group"):
             return post  # a person has decided, so no cap is spent
-        spent = {each.rule for each in before.fired if each.action == "remove" and not each.shadow}
-        return replace(post, fired=tuple(self._capped(each, spent) for each in fired))
-
-    def _capped(self, fired: Fired, spent: set[str]) -> Fired:
-        if fired.action != "remove" or fired.shadow or fired.rule in spent or not self._live:
-            return fired
-        cap = self.policy.rules[fired.rule].daily_cap
-        if counts.take(self._connection, f"removals by {fired.rule}", cap):
-            return fired
-        message = f"{fired.message} The rule has made its {cap:,} removals for today."
-        changes = {"action": "review", "code": CAPPED, "priority": "high", "message": message}
-        return fired.model_copy(update=changes)
+        caps = {rule: self.policy.rules[rule].daily_cap for rule in sorted(new)}
+        met = {
+            rule: cap
+            for rule, cap in caps.items()
+            if not counts.take(self._connection, f"removals by {rule}", cap)
+        }
+        return post.map_parts(
+            lambda part: replace(part, fired=tuple(_capped(each, met) for each in part.fired))
+        )
 
     def _is_audited(self, key: bytes, post: Post) -> bool:
         """Draw allowed posts for an audit. The key is a hash, so a redelivery repeats the draw."""
@@ -215,3 +269,23 @@ class BatchEvaluator:
         if post.card or (post.finding.source, post.finding.action) != ("policy", "allow"):
             return False
         return counts.take(self._connection, "audits", settings.audits_a_day)
+
+
+def _paired(before: Post, after: Post) -> Iterable[tuple[Post, Post]]:
+    return zip(before.parts(), after.parts(), strict=True)
+
+
+def _bank_names(part: Post) -> list[str]:
+    return [match.bank for match in part.banks]
+
+
+def _removing_rules(post: Post) -> set[str]:
+    return {each.rule for each in post.fired if each.action == "remove" and not each.shadow}
+
+
+def _capped(fired: Fired, met: Mapping[str, int]) -> Fired:
+    if fired.action != "remove" or fired.rule not in met:
+        return fired
+    message = f"{fired.message} The rule has made its {met[fired.rule]:,} removals for today."
+    changes = {"action": "review", "code": CAPPED, "priority": "high", "message": message}
+    return fired.model_copy(update=changes)

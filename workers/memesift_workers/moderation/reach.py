@@ -26,7 +26,12 @@ class Reach:
 
 
 def reach_of(
-    connection: Connection, rulebook: Rulebook, id_: str, action: Action, scope: Scope
+    connection: Connection,
+    rulebook: Rulebook,
+    id_: str,
+    action: Action,
+    scope: Scope,
+    image: int | None = None,
 ) -> Reach:
     """Try a decision on one post of each kind that it covers.
 
@@ -35,7 +40,9 @@ def reach_of(
     key = posts.key_of(id_)
     if not (post := posts.load(connection, [key]).get(key)) or post.finding.status == "deleted":
         raise UserError("There is no such post, or it has been deleted.")
-    group, channel = post.finding.copy_group, post.finding.channel
+    about = decisions.subject(connection, key, scope, image)
+    assert about
+    group, channel = about.copy_group, about.channel
     counts = {key: 1}
     if scope != "post" and group:
         counts |= alike_posts.in_group(
@@ -47,11 +54,11 @@ def reach_of(
     decision = Decision(
         *(0, datetime.now(UTC), "", action, scope, channel if scope == "channel" else None, None),
         edition=post.edition,
-        shown_rules=decisions.shown_rules(connection, key),
+        shown_rules=about.shown_rules,
         shown_banks=[match.bank for match in post.banks],
         overrides_banks=bool(holding) and scope == "post",
     )
-    said = evaluator.said_about(key, post)
+    said = evaluator.said_about(key, post if about.image is None else post.parts()[about.image])
     governing = said.governing(post.edition, channel)[:1]
     opposed = overturned(said.on_group, decision) + [e for e in governing if e.action != action]
     reach = Reach(
@@ -61,7 +68,8 @@ def reach_of(
     on_card = [
         each
         for each, example in examples.items()
-        if each == key or (post.card and example.card == post.card)
+        if each == key
+        or (post.card and example.card == post.card and group == post.finding.copy_group)
     ]
     evaluator.suppose(decision, key, group, answering=on_card)
     for each, old in before.items():

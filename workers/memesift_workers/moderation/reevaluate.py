@@ -25,7 +25,7 @@ def reevaluate(
 ) -> list[Post]:
     """Decide these posts' actions afresh, and return the posts that get a new revision.
 
-    `change` is applied first, to each post whose picture was read.
+    `change` is applied first, to each post that could be judged.
     """
     stored = posts.lock_and_load(connection, keys)
     evaluator = BatchEvaluator(connection, rulebook, keys, list(stored.values()), live=True)

@@ -42,10 +42,11 @@ def rescore(
         with database.begin() as connection:
             if not (rows := posts.page_after(connection, at, key, until, AT_ONCE)):
                 return
-            scores = _scores(connection, bundle, {row.analysis_id for row in rows})
+            scores = _scores(connection, bundle, {id_ for row in rows for id_ in row.analyses})
             change = partial(_rescored, scores, bundle.manifest.version)
             revised = reevaluate(connection, rulebook, {bytes(row.key) for row in rows}, change)
-        yield Progress(len(rows), len(revised), sum(row.analysis_id not in scores for row in rows))
+        kept_scores = sum(not scores.keys() >= set(row.analyses) for row in rows)
+        yield Progress(len(rows), len(revised), kept_scores)
         at, key, _ = rows[-1]
 
 
@@ -61,13 +62,16 @@ def _scores(connection: Connection, bundle: Bundle, ids: set[int]) -> _Scores:
 def _rescored(
     scores: _Scores, version: str, evaluator: BatchEvaluator, key: bytes, post: Post
 ) -> Post:
-    new = post
-    if post.context and post.analysis_id in scores and post.finding.model_version != version:
-        labels, risk = scores[post.analysis_id]
-        context = post.context.model_copy(update={"meme_risk": risk})
-        new = replace(post, context=context)
-        new = new.with_finding(labels=labels, risk=context.risk, model_version=version)
-    new = evaluator.with_rules(key, new)
+    new = evaluator.with_rules(key, post.map_parts(partial(_with_scores, scores, version)), post)
     outcomes = [evaluator.with_action(key, each).finding for each in (post, new)]
     before, after = ((each.action, [(r.code, r.rule) for r in each.reasons]) for each in outcomes)
     return post if before == after else new
+
+
+def _with_scores(scores: _Scores, version: str, part: Post) -> Post:
+    if not part.context or part.analysis_id not in scores or part.finding.model_version == version:
+        return part
+    labels, risk = scores[part.analysis_id]
+    context = part.context.model_copy(update={"meme_risk": risk})
+    part = replace(part, context=context)
+    return part.with_finding(labels=labels, risk=context.risk, model_version=version)

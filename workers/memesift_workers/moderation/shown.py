@@ -40,6 +40,10 @@ class Shown:
         return str(Seen.of(self.post, self.reports))
 
     @property
+    def captions(self) -> str | None:
+        return posts.as_post(self.post).captions
+
+    @property
     def is_held_by_bank(self) -> bool:
         return any(match.holds for match in posts.as_post(self.post).banks)
 

@@ -19,14 +19,25 @@ from memesift_workers.store import (
 from memesift_workers.store.locks import Lock, lock
 
 
-def split(connection: Connection, who: str, id_: str) -> int:
-    """Move a post's picture to a new group in its family, for good. Return that group."""
+def split(connection: Connection, who: str, id_: str, image: int | None = None) -> int:
+    """Move a post's picture to a new group in its family, for good. Return that group.
+
+    `image` says which picture, if the post has several.
+    """
     lock(connection, Lock.GROUPING)
     lock(connection, Lock.DECIDING)
     key = posts.key_of(id_)
-    analysis = analyses.of_post(connection, key)
+    post = posts.load(connection, [key]).get(key)
+    if post and post.is_text_only:
+        raise UserError("That post has no picture to split off. Decide on the post alone.")
+    if post and image is None and len(post.pictures) > 1:
+        raise UserError("That post has several pictures. Name the image to split off.")
+    parts = post.parts()[image or 0 :] if post else []
+    analysis = (
+        analyses.by_id(connection, parts[0].analysis_id) if parts and parts[0].analysis_id else None
+    )
     if not analysis or not analysis.copy_group:
-        raise UserError("That post is in no copy group.")
+        raise UserError("That picture is in no copy group.")
     if not analyses.has_other_file(connection, analysis.copy_group, analysis.image_sha256):
         raise UserError("Every post in its group is this very file. Decide on the post alone.")
     new = start_group(connection, analysis)

@@ -16,6 +16,7 @@ from memesift_workers.store import (
     counts,
     dead_letters,
     decisions,
+    early_events,
     feed,
     history,
     outbox,
@@ -40,6 +41,9 @@ def erase(
         named = posts.find(connection, post_ids, authors) | {posts.key_of(id_): id_ for id_ in ids}
         scanned = posts.lock_and_load(connection, [posts.key_of(id_, "scan") for id_ in ids])
         _delete_scanned(connection, scanned)
+    with database.begin() as connection:
+        early_events.delete_of(connection, post_ids, authors)
+        _erase_reporters(connection, authors)
     keys, erased = list(named), len(scanned)
     for start in range(0, len(keys), AT_ONCE):
         with database.begin() as connection:
@@ -90,6 +94,15 @@ def _erase(connection: Connection, named: dict[bytes, str]) -> int:
     return len(was_parked | {key for key, post in stored.items() if post.gone != "erased"})
 
 
+def _erase_reporters(connection: Connection, names: Sequence[str]) -> None:
+    """Take these people out of the reports that they made, which still count."""
+    if names:
+        lock(connection, Lock.RELAYING)
+        lock(connection, Lock.DECIDING)
+        ids = reports.forget_reporters(connection, names)
+        feed.forget_reporters(connection, ids, names)
+
+
 def _marker(post: Post, gone: Gone) -> Post:
     """Return what stays of a post. A pruned post that was removed stays so if it is edited."""
     removal = Removal.of(post.finding, []) if post.finding.action == "remove" else None
@@ -107,12 +120,12 @@ def _leave_markers(
     connection: Connection, stored: dict[bytes, Post], markers: dict[bytes, Post]
 ) -> None:
     if markers:
-        posts.write(connection, markers, "stream")
-        released.add(connection, [post.analysis_id for post in stored.values()])
+        posts.write(connection, stored, markers, "stream")
+        released.add(connection, *released.held_by(stored.values()))
         counts.update(connection, [(post, markers[key]) for key, post in stored.items()])
 
 
 def _delete_scanned(connection: Connection, scanned: dict[bytes, Post]) -> None:
     reports.delete_of(connection, scanned)
-    released.add(connection, [post.analysis_id for post in scanned.values()])
+    released.add(connection, *released.held_by(scanned.values()))
     posts.delete(connection, scanned)

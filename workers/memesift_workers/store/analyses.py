@@ -10,7 +10,7 @@ from memesift_workers.domain.analyses import Analysis, Membership, NewAnalysis
 from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.store.bulk import copy
 from memesift_workers.store.database import sql
-from memesift_workers.store.tables import analyses, items
+from memesift_workers.store.tables import analyses
 
 _HASHES = """
     SELECT max(id) AS last, string_agg(hash, '') AS hashes,
@@ -22,6 +22,7 @@ _VECTORS = """
         halfvec_send(text_vector) AS words
     FROM analyses WHERE id = ANY(:ids) AND base_version = :base"""
 _IS_UNNEEDED = """NOT EXISTS (SELECT FROM items WHERE analysis_id = analyses.id)
+    AND NOT EXISTS (SELECT FROM post_pictures WHERE analysis_id = analyses.id)
     AND NOT EXISTS (SELECT FROM rulings WHERE analysis_id = analyses.id)"""
 _LIKELY_EMPTIED = f"""
     SELECT copy_group AS id, family FROM analyses
@@ -77,11 +78,6 @@ def memberships(connection: Connection, shas: Collection[str]) -> dict[str, Memb
 def groups_and_hashes(connection: Connection, ids: Collection[int]) -> Sequence[Row]:
     query = "SELECT id, copy_group, hashes FROM analyses WHERE id = ANY(:ids)"
     return sql(connection, query, ids=list(ids)).all()
-
-
-def of_post(connection: Connection, key: bytes) -> Row | None:
-    wanted = select(items.c.analysis_id).filter_by(key=key).scalar_subquery()
-    return connection.execute(select(analyses).filter_by(id=wanted)).first()
 
 
 def has_other_file(connection: Connection, copy_group: int, sha: str) -> bool:

@@ -46,8 +46,8 @@ def update(connection: Connection, changes: Sequence[tuple[Post | None, Post]]) 
             if post is None:
                 continue
             finding = post.finding
-            if finding.copy_group:
-                group = groups[finding.copy_group]
+            for id_ in post.copy_groups:
+                group = groups[id_]
                 group["size"] += sign
                 group["flagged"] += sign * (finding.action != "allow")
                 group["growth"] += before is None or before.finding.status != "ok"

@@ -11,7 +11,8 @@ from memesift_workers.store.database import sql
 
 _ADD = """
     SELECT record_decision(
-        :who, :post, :action, :scope, :category, :note, :labels, :is_admin, :token, :last_report
+        :who, :post, :action, :scope, :category, :note, :labels, :is_admin, :token, :last_report,
+        :image
     )"""
 _STANDING = f"""
     SELECT item_key, copy_group, {", ".join(Decision._fields)} FROM rulings
@@ -21,11 +22,16 @@ _STANDING = f"""
 _REPEATED = """
     SELECT id FROM rulings
     WHERE item_key = :key AND moderator = :who AND token = :token AND undone_at IS NULL
-        AND action = :action AND scope = :scope AND coalesce(category = :category, true)"""
-_ON_POST_OR_GROUP = "item_key = :key OR rulings.copy_group = :group AND scope <> 'post'"
+        AND action = :action AND scope = :scope AND coalesce(category = :category, true)
+        AND coalesce(image = :image, true)"""
+_ON_POST_OR_GROUP = (
+    "item_key = :key OR rulings.copy_group = ANY(CAST(:groups AS bigint[])) AND scope <> 'post'"
+)
 _LOG = """
-    SELECT rulings.*, items.id AS post, items.caption, items.status FROM rulings
-    LEFT JOIN items ON items.key = item_key WHERE {} ORDER BY rulings.id DESC LIMIT :limit"""
+    SELECT rulings.*, items.id AS post, items.status,
+        coalesce(items.images->image->>'caption', nullif(items.caption, ''), items.text) AS caption
+    FROM rulings LEFT JOIN items ON items.key = item_key
+    WHERE {} ORDER BY rulings.id DESC LIMIT :limit"""
 _LAST_OF = """rulings.id = ANY(ARRAY(
     WITH last AS (SELECT id, selection FROM rulings WHERE moderator = :who ORDER BY id DESC LIMIT 1)
     SELECT id FROM last
@@ -35,16 +41,23 @@ _MOVE = """
     UPDATE rulings SET copy_group = :new WHERE copy_group = :old AND analysis_id = ANY(:analyses)
     RETURNING scope"""
 _UNLINK = """
-    INSERT INTO released SELECT analysis_id FROM rulings
-    WHERE item_key = ANY(:keys) AND analysis_id IS NOT NULL;
+    INSERT INTO released SELECT analysis_id, copy_group FROM rulings
+    WHERE item_key = ANY(:keys) AND coalesce(analysis_id, copy_group) IS NOT NULL;
     UPDATE rulings SET item_key = NULL, analysis_id = NULL, note = NULL, labels = NULL
     WHERE item_key = ANY(:keys)"""
 _REACH = {
-    "post": "1",
-    "everywhere": "(SELECT size FROM group_counts WHERE copy_group = post.copy_group)",
-    "channel": """(SELECT count(*) FROM items
-        WHERE copy_group = post.copy_group AND channel = post.channel AND origin = 'stream')""",
+    "everywhere": "SELECT size FROM group_counts WHERE copy_group = :group",
+    "channel": """SELECT count(*) FROM shown_pictures AS shown
+        WHERE copy_group = :group AND channel = :channel AND origin = 'stream' AND NOT EXISTS (
+            SELECT FROM post_pictures
+            WHERE item_key = shown.item_key AND copy_group = :group AND image < shown.image
+        )""",
 }
+_SUBJECT = """
+    SELECT image, CASE WHEN image IS NULL THEN copy_group
+        ELSE CAST(images->image->>'copy_group' AS bigint) END AS copy_group,
+        channel, shown_rules(items, image)
+    FROM items, decided_image(items, :scope, :image) AS image WHERE key = :key"""
 
 
 def add(connection: Connection, labels: dict[str, str], **arguments: Any) -> int:
@@ -61,22 +74,26 @@ def repeated(
     action: str,
     scope: Scope,
     category: Category | None,
+    image: int | None,
 ) -> int | None:
     """Return the number of the same decision, if this moderator has made it with this token."""
     values = {"who": who, "token": token, "action": action, "scope": scope, "category": category}
-    return sql(connection, _REPEATED, key=key, **values).scalar()
+    return sql(connection, _REPEATED, key=key, image=image, **values).scalar()
 
 
-def last_changed(connection: Connection, key: bytes, copy_group: int | None) -> Row | None:
+def last_changed(connection: Connection, key: bytes, groups: Collection[int]) -> Row | None:
     """Return the decision on a post or its group that was last made or undone."""
     order = "ORDER BY greatest(decided_at, undone_at) DESC LIMIT 1"
     query = f"SELECT * FROM rulings WHERE {_ON_POST_OR_GROUP} {order}"
-    return sql(connection, query, key=key, group=copy_group).first()
+    return sql(connection, query, key=key, groups=list(groups)).first()
 
 
-def shown_rules(connection: Connection, key: bytes) -> list[str]:
-    query = "SELECT shown_rules(items) FROM items WHERE key = :key"
-    return sql(connection, query, key=key).scalar_one()
+def subject(connection: Connection, key: bytes, scope: Scope, image: int | None) -> Row | None:
+    """Return the `image`, `copy_group`, `channel` and `shown_rules` that a decision would have.
+
+    Raises `UserError` if the post has no such image, or if one must be named.
+    """
+    return sql(connection, _SUBJECT, key=key, scope=scope, image=image).first()
 
 
 def undo(connection: Connection, who: str, decision: int) -> None:
@@ -105,10 +122,13 @@ def moderator_of(connection: Connection, decision: int) -> str | None:
     return sql(connection, "SELECT moderator FROM rulings WHERE id = :id", id=decision).scalar()
 
 
-def reach(connection: Connection, key: bytes, scope: Scope) -> int:
+def reach(connection: Connection, key: bytes, scope: Scope, image: int | None = None) -> int:
     """Count the stored posts that a decision on this post would cover."""
-    query = f"SELECT {_REACH[scope]} FROM items AS post WHERE key = :key"
-    return sql(connection, query, key=key).scalar() or 1
+    if scope == "post" or not (about := subject(connection, key, scope, image)):
+        return 1
+    return (
+        sql(connection, _REACH[scope], group=about.copy_group, channel=about.channel).scalar() or 1
+    )
 
 
 def log(connection: Connection, before: int | None, moderator: str, limit: int) -> Sequence[Row]:
@@ -126,11 +146,10 @@ def set_selection(connection: Connection, decision: int, selection: str) -> None
     sql(connection, statement, id=decision, selection=selection)
 
 
-def bearing_on(connection: Connection, key: bytes, copy_group: int | None) -> Sequence[Row]:
-    """Return the newest decisions on a post and on its group, undone ones too."""
-    return sql(
-        connection, _LOG.format(_ON_POST_OR_GROUP), key=key, group=copy_group, limit=50
-    ).all()
+def bearing_on(connection: Connection, key: bytes, groups: Collection[int]) -> Sequence[Row]:
+    """Return the newest decisions on a post and on its groups, undone ones too."""
+    query = _LOG.format(_ON_POST_OR_GROUP)
+    return sql(connection, query, key=key, groups=list(groups), limit=50).all()
 
 
 def unlink(connection: Connection, keys: Collection[bytes]) -> None:

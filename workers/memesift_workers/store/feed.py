@@ -13,6 +13,8 @@ IS_DELETION = """value LIKE '%"status":"deleted"%' AND CAST(value AS json)->>'st
 _REWRITE = """
     UPDATE feed SET value = given.value FROM unnest(:positions, :values) AS given (id, value)
     WHERE feed.id = given.id"""
+_NAMING_REPORTERS = """
+    SELECT id, value FROM {} WHERE key = ANY(:ids) AND value LIKE '%"reporter":"%' """
 _BEFORE_DELETION = f"""
     SELECT id, value FROM feed JOIN (
         SELECT key, max(id) AS deleted_at FROM feed WHERE id = ANY(:positions) AND {IS_DELETION}
@@ -35,6 +37,18 @@ def clear_of(connection: Connection, ids: Collection[str]) -> None:
     """Take the content out of these posts' verdicts."""
     query = "SELECT id, value FROM feed WHERE key = ANY(:ids)"
     _clear(connection, dict(sql(connection, query, ids=list(ids)).all()))
+
+
+def forget_reporters(connection: Connection, ids: Collection[str], names: Collection[str]) -> None:
+    """Take these reporters out of these posts' verdicts, published or still in the outbox."""
+    for table in ("outbox", "feed"):
+        for id_, value in sql(connection, _NAMING_REPORTERS.format(table), ids=list(ids)).all():
+            verdict = Verdict.model_validate_json(value)
+            for each in verdict.reports:
+                if each.reporter in names:
+                    each.reporter = each.meta = None
+            statement = f"UPDATE {table} SET value = :value WHERE id = :id"
+            sql(connection, statement, id=id_, value=verdict.model_dump_json())
 
 
 def delete_of(connection: Connection, ids: Collection[str]) -> None:

@@ -109,7 +109,7 @@ def _row(key: bytes, post: Post, with_words: bool) -> dict[str, Any]:
     categories = [code for code in codes if code in CATEGORIES and finding.action == "remove"]
     return {
         **{name: getattr(finding, name) for name in ("status", "action", "source", "copy_group")},
-        **({"caption": finding.caption, "text": post.text} if with_words else {}),
+        **({"caption": post.captions, "text": post.text} if with_words else {}),
         "at": post.decided_at,
         "item_key": as_bytea(key),
         "event": "verdict",

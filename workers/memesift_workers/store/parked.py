@@ -21,19 +21,21 @@ _COLUMNS = ", ".join(f'"{field.name}"' for field in fields(KafkaRecord))
 _POSITION = 'topic, partition, "offset", timestamp_ms'
 _PARK = f"""
     INSERT INTO parked (item_key, author_key, post_key, heavy_sha256, downloaded, {_COLUMNS})
-    VALUES (:item, :author, :post, :sha, :downloaded,
+    VALUES (:item, :author, :post, :sha, CAST(:downloaded AS bytea[]),
         {", ".join(f":{field.name}" for field in fields(KafkaRecord))})
     ON CONFLICT DO NOTHING"""
 _PARK_AGAIN = f"""
     UPDATE parked
-    SET heavy_sha256 = :sha, downloaded = coalesce(:downloaded, downloaded), taken_until = now()
+    SET heavy_sha256 = :sha, taken_until = now(),
+        downloaded = coalesce(CAST(:downloaded AS bytea[]), downloaded)
     WHERE ({_POSITION}) = :position"""
 _LEASE = "UPDATE parked SET taken_until = now() + :seconds * interval '1 second'"
 _TAKE = {
     "address": """
         SELECT id FROM (
             SELECT id, sum(size) OVER (ORDER BY id) - size AS bytes_before FROM (
-                SELECT id, length(value) + coalesce(length(downloaded), 0) AS size FROM parked
+                SELECT id, length(value) + coalesce(pg_column_size(downloaded), 0) AS size
+                FROM parked
                 WHERE heavy_sha256 IS NULL AND taken_until <= now()
                 ORDER BY id LIMIT :n FOR UPDATE SKIP LOCKED
             ) AS oldest
@@ -64,7 +66,10 @@ def position(event: Event) -> tuple[str, int, int, int]:
 
 
 def park(
-    connection: Connection, event: Event, heavy_sha256: str | None, downloaded: bytes | None
+    connection: Connection,
+    event: Event,
+    heavy_sha256: str | None,
+    downloaded: list[bytes | None] | None,
 ) -> None:
     """Store an event for later, under keys by which erasing a post or an author finds it.
 
@@ -102,6 +107,13 @@ def events_of(connection: Connection, ids: Collection[str]) -> list[Event]:
     return list(_events(sql(connection, query, keys=list(map(posts.key_of, ids)))).values())
 
 
+def ids_among(connection: Connection, ids: Collection[str]) -> set[str]:
+    """Return those of these posts that have a parked message."""
+    keys = {posts.key_of(id_): id_ for id_ in ids}
+    query = "SELECT item_key FROM parked WHERE item_key = ANY(:keys)"
+    return {keys[bytes(key)] for key in sql(connection, query, keys=list(keys)).scalars()}
+
+
 def finish(connection: Connection, events: Sequence[Event]) -> None:
     """Delete these events, and release the others that waited for the same files to be read."""
     if events:
@@ -126,6 +138,10 @@ def _events(rows: Iterable[Row]) -> dict[int, Event]:
     events = {}
     for id_, downloaded, topic, partition, offset, at, key, value in sorted(rows):
         event = parse(KafkaRecord(topic, partition, offset, at, key and bytes(key), bytes(value)))
-        picture = event.picture if downloaded is None else bytes(downloaded)
-        events[id_] = replace(event, picture=picture, late=True)
+        if downloaded and event.pictures:
+            pairs = zip(event.pictures, downloaded, strict=True)
+            event = replace(
+                event, pictures=tuple(bytes(got) if got else given for given, got in pairs)
+            )
+        events[id_] = replace(event, late=True)
     return events

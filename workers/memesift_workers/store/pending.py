@@ -12,13 +12,22 @@ from memesift_workers.store.database import sql
 
 _ADD = """
     INSERT INTO pending (item_key, turn)
-    SELECT key, row_number() OVER () FROM items WHERE origin = 'stream' AND {}"""
+    SELECT item_key, row_number() OVER () FROM shown_pictures WHERE origin = 'stream' AND {}"""
 _GROUPS_AND_VARIANTS = """copy_group = ANY(
     ARRAY(SELECT variant FROM variants WHERE original = ANY(:ids)) || CAST(:ids AS bigint[]))"""
 _TAKE = """
     DELETE FROM pending
     WHERE id IN (SELECT id FROM pending ORDER BY turn, id LIMIT :n FOR UPDATE SKIP LOCKED)
     RETURNING item_key"""
+
+
+def add_keys(connection: Connection, keys: Collection[bytes]) -> None:
+    if keys:
+        sql(
+            connection,
+            "INSERT INTO pending (item_key, turn) SELECT unnest(:keys), 1",
+            keys=list(keys),
+        )
 
 
 def add_posts_of(connection: Connection, analyses: Collection[int]) -> None:

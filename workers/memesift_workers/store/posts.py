@@ -11,10 +11,10 @@ from sqlalchemy import Connection, Row, select
 
 from memesift_workers.domain.events import as_time
 from memesift_workers.domain.ordering import OrderCursor
-from memesift_workers.domain.policy.facts import Context
+from memesift_workers.domain.policy.facts import Context, Facts
 from memesift_workers.domain.policy.policy import Fired
-from memesift_workers.domain.posts import OWN_CARD, BankMatch, Gone, Post, Removal
-from memesift_workers.domain.verdicts import Finding
+from memesift_workers.domain.posts import OWN_CARD, BankMatch, PictureState, Post, Removal
+from memesift_workers.domain.verdicts import Finding, ReportOutcome
 from memesift_workers.store import counts
 from memesift_workers.store.bulk import as_bytea
 from memesift_workers.store.database import sql
@@ -41,6 +41,19 @@ _CHANGES = [
 _UPSERT = f"""
     INSERT INTO items SELECT * FROM json_populate_recordset(CAST(NULL AS items), :rows)
     ON CONFLICT (key) DO UPDATE SET {", ".join(_CHANGES)}"""
+_UNLIST_PICTURES = "DELETE FROM post_pictures WHERE item_key = ANY(:keys)"
+_LIST_PICTURES = """
+    INSERT INTO post_pictures
+    SELECT key, nth - 1, CAST(picture->>'analysis_id' AS bigint),
+        CAST(image->>'copy_group' AS bigint), image->>'image_sha256'
+    FROM items, ROWS FROM (jsonb_array_elements(pictures), jsonb_array_elements(images))
+        WITH ORDINALITY AS listed (picture, image, nth)
+    WHERE key = ANY(:keys) AND picture->>'analysis_id' IS NOT NULL"""
+# A deleted post has kept only the hash of its `post_id`.
+_WITH_POST_ID = """
+    SELECT id FROM items WHERE post_key = :post AND origin = 'stream'
+        AND (post_id IS NOT NULL OR status = 'deleted')
+    ORDER BY first_seen_at, id LIMIT :n"""
 _FIND = """
     SELECT key, id FROM items WHERE origin <> 'scan' AND post_key = ANY(:posts)
     UNION SELECT key, id FROM items WHERE author_key = ANY(:authors)
@@ -52,7 +65,9 @@ _IDLE = """
         AND decided_at < now() - :days * interval '1 day'
     ORDER BY first_seen_at LIMIT :n"""
 _PAGE = """
-    SELECT first_seen_at, key, analysis_id FROM items
+    SELECT first_seen_at, key, array_remove(
+        analysis_id || ARRAY(SELECT analysis_id FROM post_pictures WHERE item_key = key), NULL
+    ) AS analyses FROM items
     WHERE first_seen_at >= :at AND (first_seen_at, key) > (:at, :key) AND first_seen_at < :until
         AND origin = 'stream' AND status = 'ok'
     ORDER BY first_seen_at, key LIMIT :n"""
@@ -65,12 +80,6 @@ def key_of(id_: str, origin: Origin = "stream") -> bytes:
 def digest_of(name: str | None) -> bytes | None:
     """Return the hash under which an author or a `post_id` is kept after a delete."""
     return None if name is None else hashlib.sha256(name.encode()).digest()
-
-
-def markers(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
-    """Return the markers of those posts that are erased or pruned."""
-    gone = select(items).where(items.c.key.in_(keys), items.c.origin.in_(get_args(Gone)))
-    return {row.key: as_post(row) for row in connection.execute(gone)}
 
 
 def lock_and_load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
@@ -89,27 +98,35 @@ def load(connection: Connection, keys: Collection[bytes]) -> dict[bytes, Post]:
 
 
 def as_post(row: Row) -> Post:
-    context, fired, banks = rule_columns(row)
     return Post(
         **{name: getattr(row, name) for name in _PLAIN},
         finding=Finding.model_validate(row, from_attributes=True),
         cursor=row.mark and OrderCursor(**row.mark),
-        context=context,
-        fired=fired,
-        banks=banks,
+        context=None if row.context is None else Context(**row.context),
+        fired=fired_of(row),
+        banks=tuple(BankMatch(**each) for each in row.banks or ()),
         open_reports=tuple(row.open_reports),
         held_removal=row.held_removal and Removal(**row.held_removal),
         gone=None if row.origin in get_args(Origin) else row.origin,
+        pictures=tuple(PictureState(**each) for each in row.pictures or ()),
+        answered_reports=tuple(ReportOutcome(**each) for each in row.answered_reports or ()),
     )
 
 
-def rule_columns(row: Row) -> tuple[Context | None, tuple[Fired, ...], tuple[BankMatch, ...]]:
-    """Parse a row's `context`, `fired` and `banks`."""
-    return (
-        None if row.context is None else Context(**row.context),
-        tuple(Fired(**each) for each in row.fired or ()),
-        tuple(BankMatch(**each) for each in row.banks or ()),
-    )
+def fired_of(row: Row) -> tuple[Fired, ...]:
+    return tuple(Fired(**each) for each in row.fired or ())
+
+
+def facts_of(row: Row) -> list[Facts]:
+    """Return the facts of each of a readable post's parts. It is quicker than `as_post`."""
+    if row.pictures:
+        return [part.facts() for part in as_post(row).parts() if part.context]
+    banks = [each["bank"] for each in row.banks or ()]
+    return [Facts.of(Context(**row.context or {}), row, row.text, banks)]
+
+
+def ids_with_post_id(connection: Connection, post_id: str, limit: int) -> Sequence[str]:
+    return sql(connection, _WITH_POST_ID, post=digest_of(post_id), n=limit).scalars().all()
 
 
 def find(
@@ -141,18 +158,42 @@ def save(
     """Write what has changed since `stored` was loaded, and keep the counts in step."""
     named = {key: _with_card_id(key, post, origin) for key, post in current.items()}
     if changed := {key: post for key, post in named.items() if post != stored.get(key)}:
-        write(connection, changed, origin)
+        write(connection, stored, changed, origin)
         if origin == "stream":
             counts.update(connection, [(stored.get(key), post) for key, post in changed.items()])
 
 
-def write(connection: Connection, changed: Mapping[bytes, Post], origin: Origin) -> None:
+def write(
+    connection: Connection,
+    stored: Mapping[bytes, Post],
+    changed: Mapping[bytes, Post],
+    origin: Origin,
+) -> None:
     rows = [_row(key, post, origin) for key, post in changed.items()]
     sql(connection, _UPSERT, rows=to_json(rows).decode())
+    if keys := [
+        key for key, post in changed.items() if _listing(post) != _listing(stored.get(key))
+    ]:
+        sql(connection, f"{_UNLIST_PICTURES}; {_LIST_PICTURES}", keys=keys)
 
 
 def delete(connection: Connection, keys: Collection[bytes]) -> None:
     sql(connection, "DELETE FROM items WHERE key = ANY(:keys)", keys=list(keys))
+
+
+def _listing(post: Post | None) -> list[tuple]:
+    """Return what `post_pictures` says of a post."""
+    parts = post.parts() if post and post.pictures else []
+    return [(part.analysis_id, part.finding.copy_group) for part in parts]
+
+
+def _rule_columns(state: Post | PictureState) -> dict[str, Any]:
+    return {
+        "analysis_id": state.analysis_id,
+        "context": state.context and state.context.model_dump(exclude_defaults=True),
+        "fired": [each.model_dump(exclude_defaults=True) for each in state.fired],
+        "banks": [each.model_dump(mode="json") for each in state.banks],
+    }
 
 
 def _with_card_id(key: bytes, post: Post, origin: Origin) -> Post:
@@ -171,9 +212,9 @@ def _row(key: bytes, post: Post, origin: Origin) -> dict[str, Any]:
         "post_key": as_bytea(digest_of(post.finding.post_id)),
         "held_removal": post.held_removal,
         "mark": post.cursor and vars(post.cursor),
-        "context": post.context and post.context.model_dump(exclude_defaults=True),
-        "fired": [each.model_dump(exclude_defaults=True) for each in post.fired] or None,
-        "banks": [each.model_dump(mode="json") for each in post.banks] or None,
+        **{name: value or None for name, value in _rule_columns(post).items()},
+        "pictures": list(map(_rule_columns, post.pictures)) or None,
+        "answered_reports": post.answered_reports or None,
         "open_reports": list(post.open_reports),
         "created_time": as_time(post.finding.created_at),
     }

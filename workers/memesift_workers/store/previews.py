@@ -25,6 +25,9 @@ _EXPIRE = """
         SELECT image_sha256 FROM previews WHERE created_at < now() - :days * interval '1 day'
         AND NOT EXISTS (
             SELECT FROM items WHERE items.image_sha256 = previews.image_sha256 AND card IS NOT NULL
+        ) AND NOT EXISTS (
+            SELECT FROM post_pictures JOIN items ON key = item_key
+            WHERE post_pictures.image_sha256 = previews.image_sha256 AND card IS NOT NULL
         ) LIMIT :n
     )"""
 

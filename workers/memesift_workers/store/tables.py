@@ -74,7 +74,8 @@ items = Table(
     Column("risk", _JSON),
     Column("action", Text, nullable=False),
     Column("reasons", _JSON, nullable=False),
-    Column("copy_group", BigInteger, ForeignKey("copy_groups.id")),
+    # One of `copy_groups`, or of `text_groups` if the post has no picture.
+    Column("copy_group", BigInteger),
     Column("family", BigInteger, ForeignKey("families.id")),
     Column("model_version", Text),
     Column("policy_version", Text),
@@ -90,6 +91,11 @@ items = Table(
     Column("held_removal", _JSON),
     # Like `author_key`, for the `post_id`.
     Column("post_key", LargeBinary),
+    Column("link", Text),
+    Column("images", _JSON),
+    # A `PictureState` for each of `images`.
+    Column("pictures", _JSON),
+    Column("answered_reports", _JSON),
     CheckConstraint("origin IN ('stream', 'scan', 'erased', 'pruned')"),
     Index("items_analysis_id_idx", "analysis_id"),
     Index("items_author_key_idx", "author_key", postgresql_where=text("author_key IS NOT NULL")),
@@ -125,6 +131,20 @@ items = Table(
         postgresql_where=text("held_removal IS NOT NULL"),
     ),
     Index("items_reported", "card", postgresql_where=text("open_reports <> '{}'")),
+)
+
+# The pictures of posts that have `images`, by which an analysis or a group finds those posts.
+post_pictures = Table(
+    "post_pictures",
+    metadata,
+    Column("item_key", LargeBinary, ForeignKey("items.key", ondelete="CASCADE"), primary_key=True),
+    Column("image", Integer, primary_key=True),
+    Column("analysis_id", BigInteger, ForeignKey("analyses.id"), nullable=False),
+    Column("copy_group", BigInteger),
+    Column("image_sha256", Text, nullable=False),
+    Index("post_pictures_by_analysis", "analysis_id"),
+    Index("post_pictures_by_group", "copy_group"),
+    Index("post_pictures_by_file", "image_sha256"),
 )
 
 # Every revision of every post, and every split. `caption` and `text` are set in the first revision
@@ -171,7 +191,12 @@ post_reports = Table(
     Column("received_at", _TIME, nullable=False, server_default=_CLOCK),
     Column("void", Boolean, nullable=False, server_default=text("false")),
     Column("answered_by", BigInteger, ForeignKey("rulings.id")),
+    Column("reporter", Text),
+    Column("meta", _JSON),
+    # The decision whose outcome has been published.
+    Column("announced", BigInteger),
     UniqueConstraint("item_key", "digest", "timestamp_ms"),
+    Index("post_reports_by_reporter", "reporter", postgresql_where=text("reporter IS NOT NULL")),
     Index(
         "post_reports_by_answer", "answered_by", postgresql_where=text("answered_by IS NOT NULL")
     ),
@@ -186,7 +211,7 @@ rulings = Table(
     Column("moderator", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("item_key", LargeBinary, ForeignKey("items.key")),
-    Column("copy_group", BigInteger, ForeignKey("copy_groups.id")),
+    Column("copy_group", BigInteger),
     Column("note", Text),
     Column("scope", Text, nullable=False, server_default=text("'post'")),
     Column("channel", Text),
@@ -207,6 +232,8 @@ rulings = Table(
     Column("token", Text),
     # The name that the decisions on one selection share, so that they are undone together.
     Column("selection", Text),
+    # Which of the post's `images` was named.
+    Column("image", Integer),
     Index("rulings_by_moderator", "moderator", "id"),
     Index("rulings_by_selection", "selection", postgresql_where=text("selection IS NOT NULL")),
     Index("rulings_analysis_id_idx", "analysis_id"),
@@ -270,11 +297,12 @@ previews = Table(
     Index("previews_created_at_idx", "created_at"),
 )
 
-# Analyses that a post has let go of. Each is deleted unless a post or a decision still needs it.
+# Analyses and text groups that a post has let go of. Each is deleted unless it is still needed.
 released = Table(
     "released",
     metadata,
-    Column("analysis_id", BigInteger, nullable=False),
+    Column("analysis_id", BigInteger),
+    Column("text_group", BigInteger),
 )
 
 # Each copy group, as its first member: a new meme is compared with that member alone.
@@ -292,6 +320,15 @@ copy_groups = Table(
     Column("unread", Boolean, nullable=False, server_default=text("false")),
     Column("image_sha256", Text),
     Index("copy_groups_family_id_idx", "family", "id"),
+)
+
+# The copy groups of posts that have no picture. They take their ids from `copy_groups`' sequence.
+text_groups = Table(
+    "text_groups",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("wave_key", LargeBinary, nullable=False),
+    UniqueConstraint("wave_key"),
 )
 
 # Hashed runs of each group's caption, by which its copies find it.
@@ -457,12 +494,34 @@ parked = Table(
     Column("taken_until", _TIME, nullable=False, server_default=_NOW),
     Column("post_key", LargeBinary),
     Column("heavy_sha256", Text),
-    Column("downloaded", LargeBinary),  # a heavy picture, whose address may expire while it waits
+    # The pictures that have been fetched, whose addresses may expire while the message waits.
+    Column("downloaded", ARRAY(LargeBinary)),
     Column("created_at", _TIME, nullable=False, server_default=_NOW),
     UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
     Index("parked_addresses", "id", postgresql_where=text("heavy_sha256 IS NULL")),
     Index("parked_heavy_sha256_idx", "heavy_sha256", "id"),
     Index("parked_item_key_idx", "item_key"),
+)
+
+# Messages that name a `post_id`, kept for a day for the posts that they may have overtaken.
+early_events = Table(
+    "early_events",
+    metadata,
+    _serial(),
+    Column("post_key", LargeBinary, nullable=False),
+    Column("found_posts", Boolean, nullable=False),
+    Column("is_delete", Boolean, nullable=False),
+    Column("reporter", Text),
+    Column("topic", Text, nullable=False),
+    Column("partition", Integer, nullable=False),
+    Column("offset", BigInteger, nullable=False),
+    Column("timestamp_ms", BigInteger, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("message", _JSON, nullable=False),
+    Column("created_at", _TIME, nullable=False, server_default=_NOW),
+    UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
+    Index("early_events_by_post", "post_key"),
+    Index("early_events_by_age", "created_at"),
 )
 
 # Named lists of PDQ hashes, each with the action that a match gets.

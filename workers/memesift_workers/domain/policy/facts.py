@@ -1,5 +1,6 @@
 """Define the facts about a post that a policy's rules can refer to."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +22,11 @@ class Context(Frozen):
     """The words of a watermark or of a screenshot's interface."""
     margin_risk: dict[str, float] = {}
     text_risk: dict[str, float] = {}
+    joint_risk: dict[str, float] = {}
+    """The scores of the text and the captions read together, where far above those of each."""
+    text_only: bool = False
+    blank_labels: dict[str, list[str]] = {}
+    """The labels that need a picture, with their classes, if the post has none."""
     unread: bool = False
     partial: bool = False
     group_size: int = 0
@@ -28,9 +34,14 @@ class Context(Frozen):
     author_removals: int = 0
 
     @property
+    def picture_risk(self) -> dict[str, float]:
+        """Return each risk's higher score, of the meme and its margin."""
+        return {k: max(v, self.margin_risk.get(k, 0)) for k, v in self.meme_risk.items()}
+
+    @property
     def risk(self) -> dict[str, float]:
-        """Return each risk's highest score among the meme, its margin and the post's text."""
-        others = (self.margin_risk, self.text_risk)
+        """Return each risk's highest score, among the picture, the text and both together."""
+        others = (self.margin_risk, self.text_risk, self.joint_risk)
         return {k: max(v, *(each.get(k, 0) for each in others)) for k, v in self.meme_risk.items()}
 
 
@@ -53,8 +64,9 @@ class Facts:
         """Gather a post's facts. `finding` is its `Finding`, or a row with the same fields."""
         words = (finding.caption, text, finding.author, finding.channel)
         caption, text, author, channel = (each or "" for each in words)
-        labels = finding.labels or {}
-        return cls(context or Context(), caption, text, author, channel, labels, tuple(banks))
+        context = context or Context()
+        labels = _blank(context.blank_labels) | (finding.labels or {})
+        return cls(context, caption, text, author, channel, labels, tuple(banks))
 
     def variables(self) -> dict[str, Any]:
         """Return the facts under the names that rules use. A risk that the bundle lacks is 0."""
@@ -89,15 +101,28 @@ class Facts:
         }
 
     def without_meme(self) -> "Facts":
-        """Return the facts still to judge after a moderator allows the picture and caption."""
-        kept = self.context.model_dump(include={"margin_risk", "text_risk", "author_removals"})
+        """Return the facts still to judge after a moderator allows the post's copy group.
+
+        That covers the picture and its caption, or the text if the post has no picture.
+        """
+        facts = self.without_text() if self.context.text_only else self
+        about_post = {"margin_risk", "text_risk", "joint_risk", "author_removals"}
+        kept = facts.context.model_dump(include=about_post)
         context = Context(meme_risk=dict.fromkeys(self.context.meme_risk, 0.0), **kept)
-        labels = {
-            name: {"label": "", "scores": dict.fromkeys(each["scores"], 0.0)}
-            for name, each in self.labels.items()
-        }
-        return replace(self, context=context, caption=self.context.margin, labels=labels, banks=())
+        labels = _blank({name: each["scores"] for name, each in self.labels.items()})
+        return replace(facts, context=context, caption=self.context.margin, labels=labels, banks=())
 
     def without_text(self) -> "Facts":
-        """Return the facts as they would be if the post had no text beside its picture."""
-        return replace(self, context=self.context.model_copy(update={"text_risk": {}}), text="")
+        """Return the facts as they would be if the post had no text."""
+        context = self.context.model_copy(update={"text_risk": {}, "joint_risk": {}})
+        return replace(self, context=context, text="")
+
+    def without_joint_reading(self) -> "Facts":
+        return replace(self, context=self.context.model_copy(update={"joint_risk": {}}))
+
+
+def _blank(classes: Mapping[str, Iterable[str]]) -> dict[str, Any]:
+    """Return labels that say nothing, so that a rule which asks about them does not fail."""
+    return {
+        name: {"label": "", "scores": dict.fromkeys(each, 0.0)} for name, each in classes.items()
+    }

@@ -85,14 +85,18 @@ class Policy:
             return ()
         without_meme = self.outcomes(facts.without_meme().variables())
         without_text = self.outcomes(facts.without_text().variables()) if facts.text else outcomes
-        fired = []
+        apart = outcomes
+        if facts.context.joint_risk:
+            apart = self.outcomes(facts.without_joint_reading().variables())
+        fired, text_only = [], facts.context.text_only
         for name, outcome in outcomes.items():
             rule, needs_text = self.rules[name], name not in without_text
             shared = rule.model_dump(include={"priority", "shadow"}) | {"rule": name}
             shared["action"] = _action(rule, outcome)
-            shared["about_post"] = needs_text or without_meme.get(name) is True
+            shared["about_post"] = (needs_text and not text_only) or without_meme.get(name) is True
             if outcome is True:
-                part = "post's text" if needs_text else "meme"
+                part = "post's text" if needs_text or text_only else "meme"
+                part = part if name in apart else "post as a whole"
                 message = _fill(rule.message, variables | {"part": part}) or f"Rule `{name}` fired."
                 fired.append(Fired(code=name, message=message, **shared))
             else:

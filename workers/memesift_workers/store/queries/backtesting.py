@@ -13,7 +13,7 @@ from memesift_workers.store.posts import Origin
 
 _RANGE = "status = 'ok' AND first_seen_at >= :since AND first_seen_at < :until AND origin = :origin"
 _POSTS = f"""
-    SELECT id, caption, text, author, channel, labels, banks, context, fired, (
+    SELECT items.*, (
         SELECT CASE WHEN edition = items.edition THEN action END FROM rulings
         WHERE item_key = items.key AND undone_at IS NULL ORDER BY decided_at DESC, id DESC LIMIT 1
     ) AS decided
@@ -22,7 +22,9 @@ _HIGHEST = ", ".join(f"coalesce(max(CAST(risk->>'{risk}' AS float)), 0)" for ris
 _OTHER_RULE = f'$[*] ? (!exists(@.shadow) && !(@.rule like_regex "^({"|".join(RISKS)})$"))'
 _CARDS = f"""
     SELECT {_HIGHEST}, bool_or(coalesce(fired @? '{_OTHER_RULE}', false))
-    FROM items WHERE {_RANGE} GROUP BY coalesce(copy_group, -analysis_id)"""
+    FROM items WHERE {_RANGE}
+    GROUP BY coalesce(copy_group, -analysis_id),
+        CASE WHEN copy_group IS NULL AND analysis_id IS NULL THEN key END"""
 
 
 @dataclass(frozen=True)

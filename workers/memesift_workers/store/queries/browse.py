@@ -7,33 +7,35 @@ from sqlalchemy import Connection, CursorResult, Row
 
 from memesift_models.bundles.manifest import RISKS
 from memesift_workers.store.database import sql
+from memesift_workers.store.queries.tiles import TILE_COLUMNS, one_post_showing
 
 _POST = """
     SELECT items.*, coalesce(size, 1) AS size, is_sealed(items), last_decided_at(items)
     FROM items LEFT JOIN group_counts USING (copy_group)
     WHERE key = :key AND origin = 'stream'"""
 # A file has an analysis for each reader and bundle. The first that has a post stands for it.
-_FILES = """
-    SELECT items.*, is_sealed(items) FROM analyses AS file JOIN LATERAL (
-        SELECT * FROM items WHERE analysis_id = file.id AND origin = 'stream' LIMIT 1
-    ) AS items ON true
+_FILES = f"""
+    SELECT {TILE_COLUMNS}, file.id AS file FROM analyses AS file
+    {one_post_showing("analysis_id = file.id AND origin = 'stream'")}
     WHERE file.copy_group = :group AND file.id > :after AND (
-        SELECT true FROM analyses AS earlier JOIN items AS its ON its.analysis_id = earlier.id
+        SELECT true FROM analyses AS earlier JOIN shown_pictures AS its ON analysis_id = earlier.id
         WHERE earlier.image_sha256 = file.image_sha256 AND earlier.id < file.id
             AND earlier.copy_group = :group AND its.origin = 'stream' LIMIT 1
     ) IS NULL ORDER BY file.id LIMIT :limit"""
-_GROUPS = """
-    SELECT items.*, size, growth, is_sealed(items) FROM ({}) AS chosen JOIN LATERAL (
-        SELECT * FROM items WHERE copy_group = chosen.copy_group AND origin = 'stream' LIMIT 1
-    ) AS items ON true ORDER BY {} DESC"""
+_GROUPS = f"""
+    SELECT {TILE_COLUMNS}, size, growth FROM ({{}}) AS chosen
+    {one_post_showing("copy_group = chosen.copy_group AND origin = 'stream'")}
+    ORDER BY {{}} DESC"""
 _LARGEST = "SELECT * FROM meme_groups WHERE size > 1 ORDER BY size DESC LIMIT :limit"
 _GROWING = """SELECT * FROM (
         SELECT * FROM meme_groups WHERE size > 1 AND last_seen_at > now() - interval '3 hours'
         ORDER BY last_seen_at DESC LIMIT 5000
     ) AS recent WHERE growth > 1 ORDER BY growth DESC LIMIT :limit"""
 _EXPORT = f"""
-    SELECT id, post_id, first_seen_at, status, action, source, revision, author, channel, caption,
-        text,
+    SELECT id, post_id, first_seen_at, status, action, source, revision, author, channel,
+        coalesce((
+            SELECT string_agg(each->>'caption', E'\\n') FROM jsonb_array_elements(images) AS each
+        ), caption) AS caption, text,
         {", ".join(f"risk->>'{name}' AS {name}" for name in RISKS)},
         labels->'emotion'->>'label' AS emotion, labels->'sentiment'->>'label' AS sentiment,
         (SELECT string_agg(each->>'code',
@@ -49,7 +51,7 @@ def post(connection: Connection, key: bytes) -> Row | None:
 
 
 def files_of(connection: Connection, copy_group: int, after: int, limit: int) -> Sequence[Row]:
-    """Return one post for each distinct file in a copy group, after the `analysis_id` given."""
+    """Return one post for each distinct file in a copy group, after the `file` given."""
     return sql(connection, _FILES, group=copy_group, after=after, limit=limit).all()
 
 

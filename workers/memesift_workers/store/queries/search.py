@@ -10,16 +10,16 @@ from memesift_workers.domain.grouping.matching import Match
 from memesift_workers.store import variants
 from memesift_workers.store.bulk import as_text
 from memesift_workers.store.database import sql
+from memesift_workers.store.queries.tiles import TILE_COLUMNS, one_post_showing
 
 # Groups outlive their posts, so ask for spares.
 _SPARE = 4
-_HITS = """
-    SELECT items.*, found.score, found.kind, coalesce(size, 0) AS size, is_sealed(items)
+_HITS = f"""
+    SELECT {TILE_COLUMNS}, found.score, found.kind, found.copy_group AS found_group,
+        coalesce(size, 0) AS size
     FROM unnest(CAST(:groups AS bigint[]), CAST(:scores AS float[]), CAST(:kinds AS text[]))
         WITH ORDINALITY AS found (copy_group, score, kind, place)
-    JOIN LATERAL (
-        SELECT * FROM items WHERE copy_group = found.copy_group AND origin = ANY(:origins) LIMIT 1
-    ) AS items ON true
+    {one_post_showing("copy_group = found.copy_group AND origin = ANY(:origins)")}
     LEFT JOIN group_counts ON group_counts.copy_group = found.copy_group
     ORDER BY place LIMIT :limit"""
 # The index is slow for common words, and reading captions from the newest back is slow for rare

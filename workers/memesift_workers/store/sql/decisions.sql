@@ -2,12 +2,35 @@
 -- They change no verdict: they list the posts to reevaluate, and `domain/action.py` does the rest.
 
 -- The rules that a post's card shows, which are those that an allow of it excuses in its copies.
-CREATE OR REPLACE FUNCTION shown_rules(item items) RETURNS text[] LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION shown_rules(item items, image integer) RETURNS text[]
+LANGUAGE sql STABLE AS $$
     SELECT ARRAY(
-        SELECT rule->>'rule' FROM jsonb_array_elements(item.fired) AS rule WHERE NOT rule ? 'shadow'
+        SELECT rule->>'rule'
+        FROM jsonb_array_elements(coalesce(item.pictures->image->'fired', item.fired)) AS rule
+        WHERE NOT rule ? 'shadow'
         UNION SELECT 'variant_of_removed' WHERE item.reasons @> '[{"code": "variant_of_removed"}]'
     )
 $$;
+
+-- Which of a post's `images` a decision is about. One that covers copies must be about one picture:
+-- the one named, or else the one on whose group's card the post waits.
+CREATE OR REPLACE FUNCTION decided_image(item items, scope text, named integer) RETURNS integer
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    pictures integer := coalesce(jsonb_array_length(item.images), 1);
+BEGIN
+    IF named < 0 OR named >= pictures THEN
+        RAISE 'This post has no image %. It has %, counted from 0.', named, pictures;
+    ELSIF item.pictures IS NULL OR named IS NOT NULL OR scope = 'post' THEN
+        RETURN CASE WHEN pictures > 1 THEN named END;
+    ELSIF pictures > 1 AND NOT coalesce(starts_with(item.card, 'group-'), false) THEN
+        RAISE 'This post has % pictures. Name the image whose copies the decision covers.', pictures;
+    END IF;
+    RETURN (
+        SELECT min(image) FROM post_pictures
+        WHERE item_key = item.key AND analysis_id = item.analysis_id AND pictures > 1
+    );
+END $$;
 
 -- The open reports that are shown with a post: its own, and those of the posts that share its card.
 CREATE OR REPLACE FUNCTION shown_reports(item items) RETURNS SETOF post_reports
@@ -20,14 +43,14 @@ $$;
 -- When a decision on a post or on its group was last made or undone.
 CREATE OR REPLACE FUNCTION last_decided_at(item items) RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT max(greatest(decided_at, undone_at)) FROM rulings
-    WHERE item_key = item.key OR copy_group = item.copy_group AND scope <> 'post'
+    WHERE item_key = item.key OR copy_group = ANY(groups_of(item)) AND scope <> 'post'
 $$;
 
 -- List the posts that a decision can reach as pending, the post that it was made on first.
 CREATE OR REPLACE FUNCTION list_pending(decision rulings) RETURNS void LANGUAGE sql AS $$
     INSERT INTO pending (item_key, turn) SELECT decision.item_key, 0 WHERE decision.item_key IS NOT NULL;
     INSERT INTO pending (item_key, turn)
-    SELECT key, row_number() OVER () FROM items
+    SELECT item_key, row_number() OVER () FROM shown_pictures
     WHERE origin = 'stream' AND copy_group = ANY(
             decision.copy_group
                 || ARRAY(SELECT variant FROM variants WHERE original = decision.copy_group)
@@ -39,7 +62,7 @@ $$;
 CREATE OR REPLACE FUNCTION record_decision(
     who text, post text, action text, scope text, category text, note text,
     labels jsonb DEFAULT NULL, is_admin boolean DEFAULT false, token text DEFAULT NULL,
-    last_report bigint DEFAULT NULL
+    last_report bigint DEFAULT NULL, image integer DEFAULT NULL
 ) RETURNS bigint LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
@@ -48,6 +71,8 @@ DECLARE
     holding_bank text;
     answered bigint[];
     appealed boolean;
+    analysis bigint;
+    copies bigint;
 BEGIN
     -- The lock waits for the batches that are being stored, so each post is either listed as
     -- pending here or sees the decision when it is stored.
@@ -55,6 +80,16 @@ BEGIN
     SELECT * INTO item FROM items WHERE id = post AND origin = 'stream' AND status <> 'deleted';
     IF NOT FOUND THEN
         RAISE 'There is no such post, or it has been deleted.';
+    END IF;
+    image := decided_image(item, scope, image);
+    IF image IS NOT NULL THEN
+        analysis := item.pictures->image->>'analysis_id';
+        copies := item.images->image->>'copy_group';
+    ELSE
+        copies := item.copy_group;
+        -- A removal that names none of several pictures teaches nothing about any of them.
+        analysis := CASE WHEN action = 'allow' OR coalesce(jsonb_array_length(item.images), 1) = 1
+            THEN item.analysis_id END;
     END IF;
     -- A removal that confirms an earlier one keeps its category, unless it names another.
     IF category IS NULL AND item.action = 'remove' THEN
@@ -72,7 +107,7 @@ BEGIN
         RAISE 'The scope must be post, channel or everywhere.';
     ELSIF action = 'remove' AND coalesce(category, '') NOT IN ({categories}) THEN
         RAISE 'A removal needs a category: {category_names}.';
-    ELSIF scope <> 'post' AND item.copy_group IS NULL THEN
+    ELSIF scope <> 'post' AND copies IS NULL THEN
         RAISE 'This post is in no copy group, so the scope must be post.';
     ELSIF scope = 'channel' AND item.channel IS NULL THEN
         RAISE 'This post has no channel, so the scope must be post or everywhere.';
@@ -86,23 +121,25 @@ BEGIN
     INTO answered, appealed
     FROM shown_reports(item) AS report JOIN items AS reported ON reported.key = report.item_key
     WHERE report.id <= coalesce(last_report, report.id) AND (
-        reported.key = item.key OR scope = 'everywhere'
-        OR scope = 'channel' AND reported.channel = item.channel
+        reported.key = item.key OR copies = item.copy_group AND (
+            scope = 'everywhere' OR scope = 'channel' AND reported.channel = item.channel
+        )
     );
     INSERT INTO rulings (
         decided_at, moderator, action, item_key, copy_group, note, scope, channel, category,
         edition, analysis_id, labels, was_flagged, about_words, audit, shown_rules, shown_banks,
-        overrides_banks, refused_appeal, token
+        overrides_banks, refused_appeal, token, image
     ) VALUES (
-        clock_timestamp(), who, action, item.key, item.copy_group, nullif(note, ''), scope,
+        clock_timestamp(), who, action, item.key, copies, nullif(note, ''), scope,
         CASE WHEN scope = 'channel' THEN item.channel END,
-        CASE WHEN action = 'remove' THEN category END, item.edition, item.analysis_id, labels,
+        CASE WHEN action = 'remove' THEN category END, item.edition, analysis, labels,
         coalesce(item.fired @? '$[*] ? (!exists(@.shadow))', false),
         -- "own" is how `Fired.about_post` is stored.
-        scope = 'post' AND coalesce(item.fired @> '[{"own": true}]' OR item.text <> '', false),
-        item.audit, shown_rules(item),
+        scope = 'post' AND image IS NULL
+            AND coalesce(item.fired @> '[{"own": true}]' OR item.text <> '', false),
+        item.audit, shown_rules(item, image),
         ARRAY(SELECT bank->>'bank' FROM jsonb_array_elements(item.banks) AS bank WHERE bank->>'action' <> 'none'),
-        holding_bank IS NOT NULL, action = 'remove' AND coalesce(appealed, false), token
+        holding_bank IS NOT NULL, action = 'remove' AND coalesce(appealed, false), token, image
     ) RETURNING * INTO decision;
     UPDATE post_reports SET answered_by = decision.id WHERE id = ANY(answered);
     PERFORM list_pending(decision);
@@ -135,9 +172,9 @@ END $$;
 -- The two functions that users call. They act under the caller's name, with the owner's rights.
 CREATE OR REPLACE FUNCTION decide(
     id text, action text, scope text DEFAULT 'post', category text DEFAULT NULL,
-    note text DEFAULT NULL
+    note text DEFAULT NULL, image integer DEFAULT NULL
 ) RETURNS bigint LANGUAGE sql SECURITY DEFINER AS $$
-    SELECT record_decision('sql:' || session_user, id, action, scope, category, note)
+    SELECT record_decision('sql:' || session_user, id, action, scope, category, note, image => image)
 $$;
 
 CREATE OR REPLACE FUNCTION undo(decision bigint) RETURNS void LANGUAGE sql SECURITY DEFINER AS $$

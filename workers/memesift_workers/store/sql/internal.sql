@@ -25,8 +25,21 @@ SELECT item_key, received_at, kind, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
     NULL, NULL, NULL, NULL, NULL, reason
 FROM post_reports;
 
--- Whether a post's picture must not be shown, because it or a copy of it matches a sealed bank.
+-- Each post with each picture that it shows, or with the group of its text. `image` is the picture's
+-- place in `images`, if the post has those.
+CREATE OR REPLACE VIEW shown_pictures AS
+SELECT key AS item_key, NULL::integer AS image, analysis_id, copy_group, origin, channel
+FROM items WHERE pictures IS NULL
+UNION ALL
+SELECT item_key, image, post_pictures.analysis_id, post_pictures.copy_group, origin, channel
+FROM post_pictures JOIN items ON key = item_key;
+
+CREATE OR REPLACE FUNCTION groups_of(item items) RETURNS bigint[] LANGUAGE sql STABLE AS $$
+    SELECT item.copy_group || ARRAY(SELECT copy_group FROM post_pictures WHERE item_key = item.key)
+$$;
+
+-- Whether a post's pictures must not be shown, because one or a copy of it matches a sealed bank.
 CREATE OR REPLACE FUNCTION is_sealed(item items) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT coalesce(item.banks @> '[{"sealed": true}]', false)
-        OR EXISTS (SELECT FROM sealed_groups WHERE copy_group = item.copy_group)
+        OR EXISTS (SELECT FROM sealed_groups WHERE copy_group = ANY(groups_of(item)))
 $$;
