@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
+from sqlalchemy import Connection
+
 from memesift_core.logs import set_up_logging
 from memesift_core.settings import Settings, load_settings
 from memesift_local import status
@@ -22,6 +24,13 @@ from memesift_workers.store.database import Database
 
 def this_home() -> Home:
     return status.joined(load_settings())
+
+
+@contextmanager
+def transaction() -> Iterator[Connection]:
+    """Open one transaction on this home's store."""
+    with opened(this_home()) as database, database.begin() as connection:
+        yield connection
 
 
 def who() -> str:

@@ -25,6 +25,7 @@ _GROUPS = {
     "models": "List bundles, read their cards and switch between them.",
     "dead": "List rejected messages by cause, and send them again.",
     "users": "Manage the console's users and their API tokens.",
+    "webhooks": "Post signed verdicts to your site.",
 }
 BundleName = Annotated[
     str,

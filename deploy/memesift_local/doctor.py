@@ -1,4 +1,4 @@
-"""Check a home's disk, device, policy, servers, models and worker."""
+"""Check a home's disk, device, policy, servers, models, worker and webhooks."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -22,8 +22,10 @@ from memesift_workers.domain.policy.files import load_policy
 from memesift_workers.store import schema
 from memesift_workers.store.database import require_writable
 from memesift_workers.stream.brokers import MAX_MESSAGE_BYTES, Brokers
+from memesift_workers.webhooks import manage
 
 _LEAST_FREE = 2 * 10**9
+_SERVER_OF = {"models": "torchserve", "webhooks": "postgres"}
 
 
 def run_checks(home: Home) -> Iterator[tuple[str, bool, str]]:
@@ -36,12 +38,13 @@ def run_checks(home: Home) -> Iterator[tuple[str, bool, str]]:
         "kafka": _kafka,
         "models": _models,
         "worker": _worker,
+        "webhooks": _webhooks,
     }
     for name, check in checks.items():
         try:
             yield name, True, check(home)
         except (UserError, Outage) as error:
-            setting = SERVERS.get(name.replace("models", "torchserve"), "").upper()
+            setting = SERVERS.get(_SERVER_OF.get(name, name), "").upper()
             cure = f" Check the server, and MEMESIFT_{setting}." * isinstance(error, Outage)
             yield name, False, f"{error}{cure}"
 
@@ -133,3 +136,12 @@ def _worker(home: Home) -> str:
     if status.is_up(home):
         raise UserError(f"It is not ready. {home.path}/logs/worker.log says why.")
     return "none runs in this home."
+
+
+def _webhooks(home: Home) -> str:
+    with opened(home, migrate=False) as database, database.begin() as connection:
+        listed = manage.listed(connection)
+    if faults := list(filter(None, map(manage.fault_of, listed))):
+        cure = "Check the subscriber with `memesift webhooks test`, and that a worker runs."
+        raise UserError(" ".join([*faults, cure]))
+    return "each one keeps up." if listed else "there are none."

@@ -2,11 +2,12 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 import psutil
 
+from memesift_core.errors import Outage
 from memesift_core.settings import Settings
 from memesift_local import probes
 from memesift_local.exits import keeps_exiting
@@ -77,7 +78,24 @@ def status(home: Home) -> dict[str, Any]:
         "torchserve_url": settings.torchserve_url,
         "home": str(home.path),
         "parts": {part: {"working": ok, "pid": pids.get(part)} for part, ok in working.items()},
+        "webhooks": _webhooks(settings) if working["postgres"] else [],
     }
+
+
+def _webhooks(settings: Settings) -> list[dict[str, Any]]:
+    """Say how each webhook is keeping up. A subscriber's fault does not make the stack unready."""
+    # These are slow to import, and the probes of `status --part` do not need them.
+    from memesift_workers.store.database import Database
+    from memesift_workers.webhooks import manage
+
+    listed = []
+    with (
+        suppress(Outage),
+        closing(Database(settings.database_url)) as database,
+        database.begin() as connection,
+    ):
+        listed = manage.listed(connection)
+    return [each._asdict() | {"fault": manage.fault_of(each)} for each in listed]
 
 
 def _running(home: Home) -> tuple[psutil.Process, dict[str, Any]] | None:

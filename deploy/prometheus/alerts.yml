@@ -49,6 +49,16 @@ groups:
             Check that Kafka is up and has disk, and that our login may write to memes.verdicts.
             The outbox keeps them in order until then.
 
+      - alert: MemesiftWebhookIsBehind
+        expr: max by (webhook) (memesift_webhook_age_seconds) > 300
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: A verdict has waited over five minutes for webhook {{ $labels.webhook }}.
+          action: >-
+            The subscriber is down, slow, or refuses a verdict. `memesift webhooks list` gives the
+            cause. Postgres keeps the feed for it meanwhile, so remove a webhook that is gone for good.
+
       - alert: MemesiftRejectsMany
         expr: |
           sum(rate(memesift_rejections_total[15m])) > 0.05 * sum(rate(memesift_messages_total[15m]))

@@ -51,3 +51,18 @@ tests:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 70m
         exp_samples: []
+
+  # Webhook 1 is down from minute 10 to 40. Webhook 2 only restarts, and catches up.
+  - interval: 1m
+    input_series:
+      - { series: 'memesift_webhook_age_seconds{webhook="1"}', values: 0x9 60+60x29 0x20 }
+      - { series: 'memesift_webhook_age_seconds{webhook="2"}', values: 0x14 60+60x6 0x40 }
+      - { series: memesift_worker_ready, values: 1x60 }
+    promql_expr_test:
+      - expr: count by (alertname, webhook) (ALERTS{alertstate="firing"})
+        eval_time: 21m
+        exp_samples:
+          - { labels: '{alertname="MemesiftWebhookIsBehind", webhook="1"}', value: 1 }
+      - expr: ALERTS
+        eval_time: 41m
+        exp_samples: []

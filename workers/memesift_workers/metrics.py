@@ -61,6 +61,16 @@ OLDEST_UNJUDGED = Gauge(
     "Age of the oldest of those, or 0. Take the workers' greatest.",
 )
 OUTBOX_AGE = Gauge("memesift_outbox_age_seconds", "Age of the oldest unpublished record, or 0.")
+WEBHOOK_ATTEMPTS = Counter(
+    "memesift_webhook_attempts",
+    "Requests to each webhook, by its number, which were `ok` or `failed`.",
+    ["webhook", "outcome"],
+)
+WEBHOOK_AGE = Gauge(
+    "memesift_webhook_age_seconds",
+    "Age of the oldest verdict that waits for a webhook, or 0.",
+    ["webhook"],
+)
 SERVER_UP = Gauge(
     "memesift_server_up", "1 while `kafka` answers, or while `postgres` takes writes.", ["server"]
 )

@@ -30,5 +30,7 @@ def show_status(as_json: bool, only: str) -> None:
         print(f"Not ready: {failing[0]} keeps exiting. See {home.path}/logs/{failing[0]}.log.")
     else:
         print(f"Not ready: no answer from {waiting}." if waiting else "Ready.")
+    for fault in filter(None, (each["fault"] for each in facts["webhooks"])):
+        print(fault)
     print(display.addresses(facts))
     raise typer.Exit(not facts["ready"])

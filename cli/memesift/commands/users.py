@@ -1,8 +1,6 @@
 """Manage the console's users and API tokens, for `memesift users`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -10,10 +8,9 @@ import typer
 from sqlalchemy import Connection
 
 from memesift import display
-from memesift.connect import this_home
+from memesift.connect import this_home, transaction
 from memesift_console.links import password_link
 from memesift_local import probes
-from memesift_local.store import opened
 from memesift_workers.store import users
 
 app = typer.Typer(no_args_is_help=True)
@@ -28,7 +25,7 @@ FromInput = Annotated[
 @app.command("list", epilog="Example: memesift users list")
 def list_users() -> None:
     """List the users, with the numbers of their API tokens."""
-    with _connection() as connection:
+    with transaction() as connection:
         rows = [
             (
                 each.name,
@@ -49,7 +46,7 @@ def add(
 ) -> None:
     """Add a user, and print the one-time link at which they choose a password."""
     chosen: Any = role.value
-    with _connection() as connection:
+    with transaction() as connection:
         users.add(connection, name, chosen)
         _give_password(connection, name, from_input)
 
@@ -57,7 +54,7 @@ def add(
 @app.command(epilog="Example: memesift users password NAME")
 def password(name: Name, from_input: FromInput = False) -> None:
     """Print a one-time link at which a user chooses a new password."""
-    with _connection() as connection:
+    with transaction() as connection:
         _give_password(connection, name, from_input)
 
 
@@ -65,21 +62,21 @@ def password(name: Name, from_input: FromInput = False) -> None:
 def role(name: Name, role: Roles) -> None:
     """Change a user's role, at once."""
     chosen: Any = role.value
-    with _connection() as connection:
+    with transaction() as connection:
         users.set_role(connection, name, chosen)
 
 
 @app.command(epilog="Example: memesift users remove NAME")
 def remove(name: Name) -> None:
     """Remove a user, with their sessions and tokens. Their decisions stay."""
-    with _connection() as connection:
+    with transaction() as connection:
         users.remove(connection, name)
 
 
 @app.command(epilog="Example: memesift users token NAME")
 def token(name: Name) -> None:
     """Print a new API token, which acts with the user's role. It is shown only now."""
-    with _connection() as connection:
+    with transaction() as connection:
         issued = users.issue(connection, name, "api")
     print(issued)
 
@@ -87,14 +84,8 @@ def token(name: Name) -> None:
 @app.command(epilog="Example: memesift users revoke 3")
 def revoke(number: Annotated[int, typer.Argument(help="From `memesift users list`.")]) -> None:
     """Revoke an API token."""
-    with _connection() as connection:
+    with transaction() as connection:
         users.revoke(connection, number)
-
-
-@contextmanager
-def _connection() -> Iterator[Connection]:
-    with opened(this_home()) as database, database.begin() as connection:
-        yield connection
 
 
 def _give_password(connection: Connection, name: str, from_input: bool) -> None:

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from memesift_core.settings import Settings
 from memesift_workers.retention.erase import prune_posts
-from memesift_workers.store import dead_letters, feed, previews, users
+from memesift_workers.store import dead_letters, feed, previews, users, webhooks
 from memesift_workers.store.locks import Lock, try_lock
 
 FEED_DAYS = 7
@@ -19,7 +19,7 @@ def prune(connection: Connection, settings: Settings) -> int:
     users.delete_expired_tokens(connection)
     return (
         previews.expire(connection, settings.preview_days, _AT_ONCE)
-        + feed.expire(connection, FEED_DAYS, _AT_ONCE)
+        + feed.expire(connection, FEED_DAYS, _AT_ONCE, webhooks.slowest_position(connection))
         + dead_letters.expire(connection, settings.dead_letter_days, _AT_ONCE)
         + (prune_posts(connection, settings.keep_days) if settings.keep_days else 0)
     )

@@ -9,7 +9,7 @@ from memesift_core.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.service.servers import Servers
 from memesift_workers.service.watchdog import Watchdog
-from memesift_workers.store import outbox
+from memesift_workers.store import outbox, webhooks
 from memesift_workers.store.database import Database, require_writable
 from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.lag import measure_lag
@@ -26,6 +26,23 @@ def watch_outbox(database: Database, servers: Servers) -> None:
                 require_writable(connection)
         except Outage:
             metrics.OUTBOX_AGE.set(math.nan)
+        time.sleep(_EVERY_SECONDS)
+
+
+def watch_webhooks(database: Database) -> None:
+    """Measure for ever how far behind each webhook is. One that is removed loses its series."""
+    ages: dict[int, float] = {}
+    while True:
+        known = ages
+        try:
+            with database.begin() as connection:
+                ages = {each.id: each.age_seconds for each in webhooks.listed(connection)}
+        except Outage:
+            ages = dict.fromkeys(known, math.nan)
+        for number in known.keys() - ages.keys():
+            metrics.WEBHOOK_AGE.remove(number)
+        for number, age in ages.items():
+            metrics.WEBHOOK_AGE.labels(number).set(age)
         time.sleep(_EVERY_SECONDS)
 
 

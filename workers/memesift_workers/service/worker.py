@@ -27,6 +27,7 @@ from memesift_workers.service.parked_jobs import finish_parked
 from memesift_workers.service.repairs import regroup_stored
 from memesift_workers.service.servers import Servers
 from memesift_workers.service.watchdog import Watchdog
+from memesift_workers.service.webhook_jobs import Dispatcher
 from memesift_workers.store.database import Database
 from memesift_workers.store.schema import migrate
 from memesift_workers.stream.agent import build_app
@@ -60,8 +61,11 @@ def run_worker(settings: Settings, readers: Readers, heavy: Readers, analyzer: A
             with servers.asking("kafka"):
                 brokers.create_topics()
     pipeline = Pipeline(readers, analyzer, database, rulebook)
-    relay = Relay(database, brokers)
+    dispatcher = Dispatcher(database)
+    relay = Relay(database, brokers, dispatcher.wake)
     _keep_running(relay.run)
+    _keep_running(dispatcher.run)
+    _keep_running(partial(gauges.watch_webhooks, database))
     _keep_running(partial(upkeep.reevaluate_pending, database, rulebook, relay.wake))
     _keep_running(partial(regroup_stored, database, settings))
     _keep_running(partial(upkeep.housekeep, database, settings))

@@ -1,11 +1,11 @@
-"""The verdicts that have been published, in order, for platforms that poll."""
+"""The verdicts that have been published, in order, for webhooks and for platforms that poll."""
 
 from collections.abc import Collection
 
 from sqlalchemy import Connection
 
 from memesift_workers.domain.verdicts import Verdict
-from memesift_workers.store.database import delete_older, sql
+from memesift_workers.store.database import sql
 
 # Matches a verdict, as JSON in `value`, that says that its post is deleted.
 IS_DELETION = """value LIKE '%"status":"deleted"%' AND CAST(value AS json)->>'status' = 'deleted'"""
@@ -18,12 +18,23 @@ _BEFORE_DELETION = f"""
         SELECT key, max(id) AS deleted_at FROM feed WHERE id = ANY(:positions) AND {IS_DELETION}
         GROUP BY key
     ) AS deletions USING (key) WHERE id < deleted_at"""
+_EXPIRE = """
+    DELETE FROM feed WHERE id IN (
+        SELECT id FROM feed
+        WHERE created_at < now() - :days * interval '1 day' AND (:up_to IS NULL OR id <= :up_to)
+        LIMIT :n
+    )"""
 
 
 def after(connection: Connection, position: int, limit: int) -> list[tuple[int, str]]:
     """Return the next verdicts as JSON, each with its position."""
     query = "SELECT id, value FROM feed WHERE id > :after ORDER BY id LIMIT :limit"
     return [(row.id, row.value) for row in sql(connection, query, after=position, limit=limit)]
+
+
+def end(connection: Connection) -> int:
+    """Return a position after which only the verdicts that are published from now on follow."""
+    return sql(connection, "SELECT coalesce(max(id), 0) FROM feed").scalar_one()
 
 
 def clear_deleted(connection: Connection, positions: Collection[int]) -> None:
@@ -43,8 +54,9 @@ def delete_of(connection: Connection, ids: Collection[str]) -> None:
     sql(connection, statement, ids=list(ids))
 
 
-def expire(connection: Connection, days: float, limit: int) -> int:
-    return delete_older(connection, "feed", days, limit)
+def expire(connection: Connection, days: float, limit: int, up_to: int | None = None) -> int:
+    """Delete some verdicts that are over `days` old, but none after the position `up_to`."""
+    return sql(connection, _EXPIRE, days=days, n=limit, up_to=up_to).rowcount
 
 
 def _clear(connection: Connection, values: dict[int, str]) -> None:

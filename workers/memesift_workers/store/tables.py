@@ -399,7 +399,7 @@ outbox = Table(
     Column("created_at", _TIME, nullable=False, server_default=_NOW),
 )
 
-# The verdicts that the relay has published, in order, for platforms that poll.
+# The verdicts that the relay has published, in order, for webhooks and platforms that poll.
 feed = Table(
     "feed",
     metadata,
@@ -409,6 +409,43 @@ feed = Table(
     Column("created_at", _TIME, nullable=False, server_default=_CLOCK),
     Index("feed_created_at_idx", "created_at"),
     Index("feed_key_idx", "key", postgresql_using="hash"),
+)
+
+# The webhooks' subscribers. `position` is the cursor in the feed, and `lease` names the worker that
+# may deliver until `due_at`. Signing needs the secrets themselves, so no view shows this table.
+webhooks = Table(
+    "webhooks",
+    metadata,
+    _serial(),
+    Column("url", Text, nullable=False),
+    Column("actions", ARRAY(Text), nullable=False),
+    Column("secret", Text, nullable=False),
+    Column("old_secret", Text),
+    Column("old_secret_until", _TIME),
+    Column("position", BigInteger, nullable=False),
+    Column("due_at", _TIME, nullable=False, server_default=_NOW),
+    Column("lease", Text),
+    Column("failures", Integer, nullable=False, server_default=text("0")),
+    Column("last_failure", Text),
+    Column("added_by", Text, nullable=False),
+    Column("added_at", _TIME, nullable=False, server_default=_CLOCK),
+)
+
+# Messages that came over HTTP, and wait for a worker. `key` is the message's id.
+inbox = Table(
+    "inbox",
+    metadata,
+    _serial(),
+    Column("item_key", LargeBinary, nullable=False),
+    Column("post_key", LargeBinary),
+    Column("author_key", LargeBinary),
+    Column("timestamp_ms", BigInteger, nullable=False),
+    Column("key", LargeBinary, nullable=False),
+    Column("value", LargeBinary, nullable=False),
+    Column("taken_until", _TIME, nullable=False, server_default=_NOW),
+    Column("created_at", _TIME, nullable=False, server_default=_NOW),
+    Index("inbox_item_key_idx", "item_key"),
+    Index("inbox_post_key_idx", "post_key"),
 )
 
 # Each restore from a backup, with the revisions and the feed's positions that it has skipped.

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from itertools import chain
 
 import structlog
@@ -23,10 +24,13 @@ log = structlog.get_logger()
 
 
 class Relay:
-    """Publishes the records of the outbox table to Kafka."""
+    """Publishes the outbox to Kafka and the feed, and calls `on_published` after each commit."""
 
-    def __init__(self, database: Database, brokers: Brokers) -> None:
+    def __init__(
+        self, database: Database, brokers: Brokers, on_published: Callable[[], None]
+    ) -> None:
         self._database = database
+        self._on_published = on_published
         self._brokers = brokers
         self._topics = {VERDICTS: brokers.verdicts, DEAD: brokers.dead}
         self._producer: KafkaProducer | None = None
@@ -47,7 +51,9 @@ class Relay:
                 log.warning("relay is waiting", cause=str(outage))
                 time.sleep(_POLL_SECONDS)
                 continue
-            if not published:
+            if published:
+                self._on_published()
+            else:
                 self._wanted.wait(_POLL_SECONDS)
 
     def _publish(self, records: list[outbox.OutboxEntry]) -> None:
