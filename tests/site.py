@@ -16,12 +16,15 @@ from memesift_models.ocr.reader import Reading
 from memesift_models.serving.analysis import Analyses
 from memesift_workers.domain.events import KafkaRecord, parse
 from memesift_workers.domain.policy.files import parse_policy
+from memesift_workers.ingest.fetch import SlowHosts
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.moderation.banks import add_to_bank
 from memesift_workers.moderation.decide import Request, Seen, decide
 from memesift_workers.moderation.reevaluate import drain_pending
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.moderation.split import split
+from memesift_workers.service.inbox_jobs import judge_next
+from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.store import decisions, outbox, policies, posts, reports
 from memesift_workers.store.database import sql
 from memesift_workers.store.queries import browse
@@ -114,6 +117,10 @@ class Site:
 
     def drain(self):
         drain_pending(self.database, self.rulebook)
+
+    def judge_inbox(self):
+        while judge_next(self.pipeline, SlowHosts(), Watchdog(60)):
+            pass
 
     def allow(self, id_, scope="post", who="ann", **options):
         return self._decide(who, Request(id_, "allow", scope, **options))

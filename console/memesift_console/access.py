@@ -84,19 +84,25 @@ class RequireLogin:
             return users.holder(connection, token.strip(), kind)
 
 
-def _at_least(role: Role) -> Any:
-    """Build a dependency that gives the user, or answers 403 if their role is below `role`."""
+def _at_least(role: Role, also: Role | None = None) -> Any:
+    """Build a dependency that gives the user, or answers 403 if their role is below `role`.
+
+    The role `also` is let in too.
+    """
+    needed = f"{also} or the {role}" if also else role
 
     async def check(request: Request) -> User:
-        if not request.user.may(role):
+        if not (request.user.may(role) or request.user.role == also):
             raise HTTPException(
-                403, f"This needs the {role} role, and yours is {request.user.role}."
+                403, f"This needs the {needed} role, and yours is {request.user.role}."
             )
         return request.user
 
     return Depends(check)
 
 
+VerdictReader = Annotated[User, _at_least("service")]
+Submitter = Annotated[User, _at_least("moderator", also="service")]
 Viewer = Annotated[User, _at_least("viewer")]
 Moderator = Annotated[User, _at_least("moderator")]
 Admin = Annotated[User, _at_least("admin")]

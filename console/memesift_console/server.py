@@ -13,13 +13,15 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from secure.middleware import SecureASGIMiddleware
 from starlette.exceptions import HTTPException
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from memesift_console.aborts import IgnoreAbortedUploads
 from memesift_console.access import RequireLogin
-from memesift_console.api import decisions, judge, verdicts
+from memesift_console.api import decisions, judge, messages, verdicts, webhooks
 from memesift_console.api import queue as queue_api
 from memesift_console.api import search as search_api
+from memesift_console.api.problems import ON_EVERY_ROUTE
+from memesift_console.api.schemas import add_message_schema
+from memesift_console.body_limit import LimitBody
 from memesift_console.cross_origin import RefuseCrossOrigin
 from memesift_console.links import offer_first_link
 from memesift_console.metrics_server import serve_metrics
@@ -31,16 +33,19 @@ from memesift_core.logs import set_up_logging
 from memesift_core.settings import Settings
 from memesift_workers.store.schema import migrate
 
-MAX_REQUEST_BYTES = 32 * 2**20
-
 
 def build_app(services: Services) -> SecureASGIMiddleware:
     """Build the console's app, with security headers, a body limit, login and CSRF checks."""
-    app = FastAPI(title="memesift", version="1", docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="memesift", version="1", docs_url=None, redoc_url=None, webhooks=webhooks.router
+    )
+    add_message_schema(app)
     app.state.services = services
     bearer = [Depends(HTTPBearer(auto_error=False))]  # for the OpenAPI document alone
-    for module in (judge, queue_api, decisions, search_api, verdicts):
-        app.include_router(module.router, prefix="/api", dependencies=bearer)
+    for module in (judge, messages, queue_api, decisions, search_api, verdicts):
+        app.include_router(
+            module.router, prefix="/api", dependencies=bearer, responses=ON_EVERY_ROUTE
+        )
     for module in (account, queue, meme, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
@@ -55,9 +60,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
         app.add_exception_handler(kind, _error_handler(status))
 
     guarded = RefuseCrossOrigin(app, services.settings.console_url)
-    limited = RequestBodyLimitMiddleware(
-        RequireLogin(guarded, services), max_body_size=MAX_REQUEST_BYTES
-    )
+    limited = LimitBody(RequireLogin(guarded, services))
     return SecureASGIMiddleware(IgnoreAbortedUploads(limited), secure=_security_headers())
 
 

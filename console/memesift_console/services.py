@@ -41,6 +41,8 @@ class Services:
         # With one thread, copies of a file that come together are read once.
         self._heavy = BoundedThreads(Admission("heavy", places=4, retry_seconds=30), threads=1)
         self._describing = Admission("describe", places=8, retry_seconds=5)
+        self.submitting = BoundedThreads(Admission("messages", 32, retry_seconds=1), threads=8)
+        self.waiting = Admission("waiting", places=32, retry_seconds=2)
 
     async def with_pipeline(self, job: Callable[[Pipeline], Result]) -> Result:
         """Run a job that reads a picture, in the light lane or else again in the heavy one.

@@ -31,3 +31,8 @@ spec:
         serverAddress: http://prometheus-operated:9090 # yours
         query: max(memesift_consumer_lag >= 0)
         threshold: "500"
+    - type: prometheus
+      metadata:
+        serverAddress: http://prometheus-operated:9090 # yours
+        query: max(memesift_inbox_messages >= 0)
+        threshold: "500"

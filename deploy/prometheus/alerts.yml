@@ -7,7 +7,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: No worker is judging memes.
-          action: Run `memesift doctor`, and read a worker's log. Messages wait in Kafka meanwhile.
+          action: Run `memesift doctor`, and read a worker's log. Messages wait in Kafka or the inbox meanwhile.
 
       - alert: MemesiftServerIsDown
         expr: max by (server) (memesift_server_up) == 0
@@ -20,7 +20,7 @@ groups:
             cause. The workers go on by themselves once it is back.
 
       - alert: MemesiftIsBehind
-        expr: max(memesift_oldest_unjudged_seconds) > 300
+        expr: max(memesift_oldest_unjudged_seconds) > 300 or max(memesift_inbox_age_seconds) > 300
         for: 5m
         labels: { severity: page }
         annotations:

@@ -66,3 +66,15 @@ tests:
       - expr: ALERTS
         eval_time: 41m
         exp_samples: []
+
+  # The topic is idle, and the messages that came over HTTP wait.
+  - interval: 1m
+    input_series:
+      - { series: memesift_oldest_unjudged_seconds, values: 0x20 }
+      - { series: memesift_inbox_age_seconds, values: 0+60x20 }
+      - { series: memesift_worker_ready, values: 1x20 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 12m
+        exp_samples:
+          - { labels: '{alertname="MemesiftIsBehind"}', value: 1 }

@@ -5,9 +5,12 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from memesift_console import services
 from memesift_workers.store import users
 from memesift_workers.store.database import Database
 from tests.console.team import Team, watch_for_faults
+from tests.lanes import Light
+from tests.site import Described
 
 PASSWORD = "a long enough password"
 QUIET = ("quic", "background-networking", "component-update", "sync", "gpu")
@@ -91,3 +94,10 @@ def team(site, store_url, request):
     with closing(Team(site, store_url, lambda: request.getfixturevalue("browser"))) as running:
         yield running
     assert running.faults == []
+
+
+@pytest.fixture
+def stand_ins(monkeypatch):
+    """Make a `team`'s console judge with the `site`'s stand-ins for OCR and the models."""
+    monkeypatch.setattr(services, "Readers", lambda *_: Light())
+    monkeypatch.setattr(services, "TorchServeAnalyzer", lambda _: Described())

@@ -14,7 +14,7 @@ from memesift_core.settings import Settings
 from memesift_workers.store import users
 from tests.site import FLAG, picture
 
-ROLES = {"ann": "moderator", "bob": "moderator", "admin": "admin"}
+ROLES = {"ann": "moderator", "bob": "moderator", "admin": "admin", "forum": "service"}
 
 
 def watch_for_faults(context, url, faults):

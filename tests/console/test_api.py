@@ -21,6 +21,7 @@ LEAST_ROLES = {
     ("GET", "/openapi.json"): "viewer",
     ("GET", f"/previews/{KEY}"): "viewer",
     ("POST", "/api/judge"): "moderator",
+    ("POST", "/api/messages"): "moderator",
     ("POST", "/api/decide"): "moderator",
     ("POST", "/api/undo"): "moderator",
     ("POST", "/api/split"): "moderator",

@@ -60,6 +60,8 @@ OLDEST_UNJUDGED = Gauge(
     "memesift_oldest_unjudged_seconds",
     "Age of the oldest of those, or 0. Take the workers' greatest.",
 )
+INBOX = Gauge("memesift_inbox_messages", "Messages from `/api/messages` that wait for a worker.")
+INBOX_AGE = Gauge("memesift_inbox_age_seconds", "Age of the oldest of those, or 0.")
 OUTBOX_AGE = Gauge("memesift_outbox_age_seconds", "Age of the oldest unpublished record, or 0.")
 WEBHOOK_ATTEMPTS = Counter(
     "memesift_webhook_attempts",

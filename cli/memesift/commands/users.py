@@ -15,7 +15,7 @@ from memesift_workers.store import users
 
 app = typer.Typer(no_args_is_help=True)
 
-Roles = StrEnum("Roles", ["viewer", "moderator", "admin"])
+Roles = StrEnum("Roles", ["service", "viewer", "moderator", "admin"])
 Name = Annotated[str, typer.Argument(help="The name that they log in with.")]
 FromInput = Annotated[
     bool, typer.Option("--password-stdin", help="Read the password from standard input.")
@@ -44,11 +44,15 @@ def add(
     role: Annotated[Roles, typer.Option(help="What they may do.")] = Roles["viewer"],
     from_input: FromInput = False,
 ) -> None:
-    """Add a user, and print the one-time link at which they choose a password."""
+    """Add a user, and print the one-time link at which they choose a password.
+
+    A service needs no password, but a token from `memesift users token`.
+    """
     chosen: Any = role.value
     with transaction() as connection:
         users.add(connection, name, chosen)
-        _give_password(connection, name, from_input)
+        if chosen != "service":
+            _give_password(connection, name, from_input)
 
 
 @app.command(epilog="Example: memesift users password NAME")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from memesift_console.access import Moderator, Viewer
 from memesift_console.api.fields import Id, Number
+from memesift_console.api.problems import problems
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices
 from memesift_workers.domain.decisions import Category, Scope
@@ -111,7 +112,7 @@ def reach(
     )
 
 
-@router.post("/decide", name="decide")
+@router.post("/decide", name="decide", responses=problems(409))
 def record_decision(
     services: AppServices, user: Moderator, later: BackgroundTasks, request: DecisionRequest
 ) -> Decided:
@@ -145,7 +146,7 @@ def undo_decision(
     services.drain_pending(later)
 
 
-@router.post("/undo/last", name="undo_last")
+@router.post("/undo/last", name="undo_last", responses=problems(409))
 def undo_last_decision(
     services: AppServices, user: Moderator, later: BackgroundTasks, request: UndoLastRequest
 ) -> Undone:

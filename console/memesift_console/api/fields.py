@@ -16,9 +16,6 @@ Id = Annotated[
 Limit = Annotated[int, Query(ge=1, le=200)]
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 
-_BYTES = {"schema": {"type": "string", "format": "binary"}}
-PICTURE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _BYTES}}}
-
 
 async def _body(request: Request) -> bytes:
     """Return the request's body, or the first file of a form."""

@@ -7,7 +7,9 @@ from pydantic import BaseModel
 from sqlalchemy import Row
 
 from memesift_console.access import Viewer
-from memesift_console.api.fields import PICTURE_BODY, Body, Limit
+from memesift_console.api.fields import Body, Limit
+from memesift_console.api.problems import problems
+from memesift_console.api.schemas import PICTURE_BODY
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices
 from memesift_workers.domain.verdicts import Verdict
@@ -24,7 +26,7 @@ class Hit(BaseModel):
     verdict: Verdict
 
 
-@router.get("/search")
+@router.get("/search", responses=problems(429))
 def search_by_text(
     services: AppServices, _: Viewer, q: Text = "", describe: Text = "", limit: Limit = 20
 ) -> list[Hit]:
@@ -32,7 +34,7 @@ def search_by_text(
     return _hits(services.search(q, describe, limit))
 
 
-@router.post("/search", openapi_extra=PICTURE_BODY)
+@router.post("/search", openapi_extra=PICTURE_BODY, responses=problems(429))
 async def search_with_picture(
     services: AppServices, _: Viewer, body: Body, limit: Limit = 20
 ) -> list[Hit]:

@@ -6,8 +6,9 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, BeforeValidator, Field
 
-from memesift_console.access import Viewer
+from memesift_console.access import VerdictReader
 from memesift_console.api.fields import Id
+from memesift_console.api.problems import Problem, problems
 from memesift_console.services import AppServices
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.store import feed, posts, restores
@@ -16,13 +17,20 @@ from memesift_workers.store.queries import browse
 router = APIRouter()
 
 
-class Feed(BaseModel):
-    verdicts: list[Verdict]
+class Position(BaseModel):
     next: int = Field(description="Give this as `after` next time.")
 
 
-@router.get("/verdict")
-def verdict(services: AppServices, _: Viewer, id: Annotated[Id, Query()]) -> Verdict:
+class Feed(Position):
+    verdicts: list[Verdict]
+
+
+class LostPosition(Position, Problem):
+    """The feed never had the position, as after a restore."""
+
+
+@router.get("/verdict", responses=problems(404))
+def verdict(services: AppServices, _: VerdictReader, id: Annotated[Id, Query()]) -> Verdict:
     """Return the verdict that stands for one id."""
     with services.database.begin() as connection:
         if row := browse.post(connection, posts.key_of(id)):
@@ -30,10 +38,17 @@ def verdict(services: AppServices, _: Viewer, id: Annotated[Id, Query()]) -> Ver
     raise HTTPException(404, "No post with this id has arrived.")
 
 
-@router.get("/verdicts", response_model=Feed)
+@router.get("/verdicts/end")
+def end_of_feed(services: AppServices, _: VerdictReader) -> Position:
+    """Return the position from which to read only the verdicts that are published from now on."""
+    with services.database.begin() as connection:
+        return Position(next=feed.end(connection))
+
+
+@router.get("/verdicts", response_model=Feed, responses={410: {"model": LostPosition}})
 def verdicts(
     services: AppServices,
-    _: Viewer,
+    _: VerdictReader,
     after: Annotated[int, Query(ge=0, lt=2**63), BeforeValidator(lambda given: given or 0)] = 0,
     limit: Annotated[int, Query(ge=1, le=5_000)] = 500,
 ) -> Response:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from limits import parse, storage, strategies
 
-from memesift_console.access import Viewer, cookie_name, start_session
+from memesift_console.access import VerdictReader, cookie_name, start_session
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
 from memesift_workers.store import cards, users
@@ -44,7 +44,7 @@ def log_in(request: Request, services: AppServices, name: Field, password: Field
 
 
 @router.post("/logout")
-def log_out(request: Request, services: AppServices, user: Viewer) -> Response:
+def log_out(request: Request, services: AppServices, user: VerdictReader) -> Response:
     """End the session, and release the queue cards that the user holds."""
     cookie = cookie_name(services.settings)
     with services.database.begin() as connection:

@@ -18,6 +18,7 @@ from memesift_workers.store import (
     decisions,
     feed,
     history,
+    inbox,
     outbox,
     parked,
     posts,
@@ -32,7 +33,7 @@ from memesift_workers.store.locks import Lock, lock
 def erase(
     database: Database, ids: Sequence[str], post_ids: Sequence[str], authors: Sequence[str]
 ) -> int:
-    """Erase posts by id, `post_id` or author, and return how many were stored or parked.
+    """Erase posts by id, `post_id` or author, and return how many were stored or waiting.
 
     An id that has not arrived still gets its marker.
     """
@@ -68,7 +69,7 @@ def _erase(connection: Connection, named: dict[bytes, str]) -> int:
     lock(connection, Lock.RELAYING)  # or a verdict on its way out would land in the feed afterwards
     stored, now = posts.lock_and_load(connection, named), datetime.now(UTC)
     least_revision = restores.least_revision(connection)
-    was_parked = parked.delete_of(connection, named)
+    was_waiting = parked.delete_of(connection, named) | inbox.delete_of(connection, named)
     outbox.delete_of(connection, named.values())
     feed.delete_of(connection, named.values())
     markers, notices = {}, []
@@ -87,7 +88,7 @@ def _erase(connection: Connection, named: dict[bytes, str]) -> int:
     decisions.unlink(connection, named)
     _leave_markers(connection, stored, markers)
     history.delete_of(connection, named)
-    return len(was_parked | {key for key, post in stored.items() if post.gone != "erased"})
+    return len(was_waiting | {key for key, post in stored.items() if post.gone != "erased"})
 
 
 def _marker(post: Post, gone: Gone) -> Post:

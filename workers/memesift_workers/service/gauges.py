@@ -9,7 +9,7 @@ from memesift_core.errors import Outage
 from memesift_workers import metrics
 from memesift_workers.service.servers import Servers
 from memesift_workers.service.watchdog import Watchdog
-from memesift_workers.store import outbox, webhooks
+from memesift_workers.store import inbox, outbox, webhooks
 from memesift_workers.store.database import Database, require_writable
 from memesift_workers.stream.brokers import Brokers
 from memesift_workers.stream.lag import measure_lag
@@ -26,6 +26,19 @@ def watch_outbox(database: Database, servers: Servers) -> None:
                 require_writable(connection)
         except Outage:
             metrics.OUTBOX_AGE.set(math.nan)
+        time.sleep(_EVERY_SECONDS)
+
+
+def watch_inbox(database: Database) -> None:
+    while True:
+        try:
+            with database.begin() as connection:
+                waiting = inbox.backlog(connection)
+            metrics.INBOX.set(waiting.messages)
+            metrics.INBOX_AGE.set(waiting.age_seconds)
+        except Outage:
+            metrics.INBOX.set(math.nan)
+            metrics.INBOX_AGE.set(math.nan)
         time.sleep(_EVERY_SECONDS)
 
 

@@ -28,9 +28,13 @@ class Dispatcher:
         while True:
             self._wanted.clear()
             with suppress(Outage):
-                for lease in take_due(self._database):
-                    threading.Thread(target=self._deliver, args=[lease], daemon=True).start()
+                self.dispatch()
             self._wanted.wait(_POLL_SECONDS)
+
+    def dispatch(self) -> None:
+        """Start delivering to the subscribers that are due, and wait for none. Raises `Outage`."""
+        for lease in take_due(self._database):
+            threading.Thread(target=self._deliver, args=[lease], daemon=True).start()
 
     def _deliver(self, lease: Lease) -> None:
         """Deliver, and let no subscriber end the worker. After an error, its lease runs out."""

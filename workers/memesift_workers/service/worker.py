@@ -23,6 +23,7 @@ from memesift_workers.ingest.readers import Readers
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.service import gauges, upkeep
 from memesift_workers.service.health import serve_health
+from memesift_workers.service.inbox_jobs import judge_inbox
 from memesift_workers.service.parked_jobs import finish_parked
 from memesift_workers.service.repairs import regroup_stored
 from memesift_workers.service.servers import Servers
@@ -75,6 +76,10 @@ def run_worker(settings: Settings, readers: Readers, heavy: Readers, analyzer: A
     for _ in range(heavy.count):
         _keep_running(partial(finish_parked, replace(pipeline, readers=heavy), "heavy", relay.wake))
     _keep_running(partial(_leave_if_stuck, watchdog))
+    inbox_watchdog = Watchdog(settings.stuck_seconds)
+    _keep_running(partial(judge_inbox, pipeline, inbox_watchdog, relay.wake))
+    _keep_running(partial(_leave_if_stuck, inbox_watchdog))
+    _keep_running(partial(gauges.watch_inbox, database))
 
     gc.freeze()  # or each full collection would walk all that has been imported
     gc.set_threshold(50_000)

@@ -39,6 +39,18 @@ def require_writable(connection: Connection) -> None:
     sql(connection, "DELETE FROM outbox WHERE false")
 
 
+def require_durable(connection: Connection) -> None:
+    """Make this transaction's commit wait for the disk, even if the server's default does not."""
+    hasty = "current_setting('synchronous_commit') = 'off'"
+    sql(connection, f"SELECT set_config('synchronous_commit', 'on', true) WHERE {hasty}")
+
+
+def now_ms(connection: Connection) -> int:
+    """Return the Unix time in milliseconds by Postgres's clock, which every process shares."""
+    query = "SELECT CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS bigint)"
+    return sql(connection, query).scalar_one()
+
+
 class Database:
     """A pool of connections to Postgres, or to a pooler in front of it."""
 

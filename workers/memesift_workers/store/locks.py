@@ -22,6 +22,7 @@ class Lock(IntEnum):
     RETRAINING = 6
     PRUNING = 7
     CLAIMING = 8
+    TAKING_INBOX = 20
 
 
 def lock(connection: Connection, name: Lock, shared: bool = False) -> None:

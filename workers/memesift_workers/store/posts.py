@@ -45,7 +45,9 @@ _FIND = """
     SELECT key, id FROM items WHERE origin <> 'scan' AND post_key = ANY(:posts)
     UNION SELECT key, id FROM items WHERE author_key = ANY(:authors)
     UNION SELECT item_key, '' FROM parked
-    WHERE author_key = ANY(:authors) OR post_key = ANY(:posts)"""
+    WHERE author_key = ANY(:authors) OR post_key = ANY(:posts)
+    UNION SELECT item_key, '' FROM inbox
+    WHERE item_key IS NOT NULL AND (author_key = ANY(:authors) OR post_key = ANY(:posts))"""
 _IDLE = """
     SELECT key, origin FROM items WHERE origin IN ('stream', 'scan') AND card IS NULL
         AND first_seen_at < now() - :days * interval '1 day'

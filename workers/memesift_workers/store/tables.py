@@ -436,7 +436,8 @@ inbox = Table(
     "inbox",
     metadata,
     _serial(),
-    Column("item_key", LargeBinary, nullable=False),
+    # Null for an event that names a `post_id` alone.
+    Column("item_key", LargeBinary),
     Column("post_key", LargeBinary),
     Column("author_key", LargeBinary),
     Column("timestamp_ms", BigInteger, nullable=False),

@@ -19,7 +19,8 @@ from sqlalchemy import Connection, Row
 from memesift_core.errors import UserError
 from memesift_workers.store.database import sql
 
-Role = Literal["viewer", "moderator", "admin"]
+# Each role may do all that those before it may, except that a viewer may not submit messages.
+Role = Literal["service", "viewer", "moderator", "admin"]
 Kind = Literal["session", "api", "password_link", "login_link"]
 
 LEAST_PASSWORD = 10

@@ -25,7 +25,7 @@ def upgrade() -> None:
         );
         CREATE TABLE inbox (
             id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-            item_key bytea NOT NULL,
+            item_key bytea,
             post_key bytea,
             author_key bytea,
             timestamp_ms bigint NOT NULL,
