@@ -37,6 +37,6 @@ async def judge(
 
 
 def _judge(pipeline: Pipeline, event: Event) -> Verdict:
-    if event.record.key or event.message.id:
+    if event.record.key or event.message.id or event.names_post_id:
         return pipeline.run([event], "stream")[-1]
     return pipeline.run([replace(event, id=f"api:{event.digest}")], "scan")[-1]
