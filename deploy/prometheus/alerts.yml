@@ -7,7 +7,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: No worker is judging memes.
-          action: Run `memesift doctor`, and read a worker's log. Messages wait in Kafka meanwhile.
+          action: Run `memesift doctor`, and read a worker's log. Messages wait in Kafka or the inbox meanwhile.
 
       - alert: MemesiftServerIsDown
         expr: max by (server) (memesift_server_up) == 0
@@ -20,7 +20,7 @@ groups:
             cause. The workers go on by themselves once it is back.
 
       - alert: MemesiftIsBehind
-        expr: max(memesift_oldest_unjudged_seconds) > 300
+        expr: max(memesift_oldest_unjudged_seconds) > 300 or max(memesift_inbox_age_seconds) > 300
         for: 5m
         labels: { severity: page }
         annotations:
@@ -48,6 +48,16 @@ groups:
           action: >-
             Check that Kafka is up and has disk, and that our login may write to memes.verdicts.
             The outbox keeps them in order until then.
+
+      - alert: MemesiftWebhookIsBehind
+        expr: max by (webhook) (memesift_webhook_age_seconds) > 300
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: A verdict has waited over five minutes for webhook {{ $labels.webhook }}.
+          action: >-
+            The subscriber is down, slow, or refuses a verdict. `memesift webhooks list` gives the
+            cause. Postgres keeps the feed for it meanwhile, so remove a webhook that is gone for good.
 
       - alert: MemesiftRejectsMany
         expr: |
