@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from memesift.api import Client, Outage, UserError, Verdict, judge
+    from memesift.api import Client, Judge, Outage, UserError, Verdict, judge
 
-__all__ = ["Client", "Outage", "UserError", "Verdict", "judge"]
+__all__ = ["Client", "Judge", "Outage", "UserError", "Verdict", "judge"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,10 +3,11 @@
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from memesift_console.error_answers import error_answer
 from memesift_console.services import Services
 from memesift_core.errors import Outage
 from memesift_core.settings import Settings
@@ -16,7 +17,7 @@ from memesift_workers.store.users import Role, User
 OPEN = ("/login", "/welcome", "/enter", "/health")
 
 # Programs and image tags request these paths, so they get a 401 and not the login page.
-_NO_LOGIN_PAGE = ("/api/", "/previews/", "/openapi.json", "/export.csv", "/queue/")
+_NO_LOGIN_PAGE = ("/api/", "/v1/", "/previews/", "/openapi.json", "/export.csv", "/queue/")
 
 
 def cookie_name(settings: Settings) -> str:
@@ -61,12 +62,14 @@ class RequireLogin:
                 if user := await run_in_threadpool(self._identify, Request(scope)):
                     scope["user"] = user
                 elif scope["path"].startswith(_NO_LOGIN_PAGE):
-                    detail = {"detail": "Log in, or send a token: Authorization: Bearer TOKEN."}
-                    answer = JSONResponse(detail, 401, {"WWW-Authenticate": "Bearer"})
+                    advice = "Log in, or send a token: Authorization: Bearer TOKEN."
+                    answer = error_answer(
+                        scope["path"], 401, advice, {"WWW-Authenticate": "Bearer"}
+                    )
                 else:
                     answer = RedirectResponse("/login", 303)
             except Outage:
-                answer = JSONResponse({"detail": "Postgres is not answering."}, 503)
+                answer = error_answer(scope["path"], 503, "Postgres is not answering.")
         await answer(scope, receive, send)
 
     def _identify(self, request: Request) -> User | None:

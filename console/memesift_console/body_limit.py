@@ -1,10 +1,11 @@
 """Refuse a request whose body is too large, and name the limit."""
 
-from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from memesift_console.error_answers import error_answer
 
 MAX_REQUEST_BYTES = 32 * 2**20
 
@@ -21,7 +22,7 @@ class LimitBody:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = Headers(scope=scope).get("content-length", "") if scope["type"] == "http" else ""
         if declared.isdecimal() and int(declared) > MAX_REQUEST_BYTES:
-            await JSONResponse({"detail": _REFUSAL}, 413)(scope, receive, send)
+            await error_answer(scope["path"], 413, _REFUSAL)(scope, receive, send)
         else:
             await self._limited(scope, receive, send)
 

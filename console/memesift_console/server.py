@@ -8,7 +8,7 @@ import stamina
 import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from secure.middleware import SecureASGIMiddleware
@@ -16,13 +16,14 @@ from starlette.exceptions import HTTPException
 
 from memesift_console.aborts import IgnoreAbortedUploads
 from memesift_console.access import RequireLogin
-from memesift_console.api import decisions, judge, messages, verdicts, webhooks
+from memesift_console.api import decisions, judge, messages, moderations, verdicts, webhooks
 from memesift_console.api import queue as queue_api
 from memesift_console.api import search as search_api
 from memesift_console.api.problems import ON_EVERY_ROUTE
 from memesift_console.api.schemas import add_message_schema
 from memesift_console.body_limit import LimitBody
 from memesift_console.cross_origin import RefuseCrossOrigin
+from memesift_console.error_answers import OPENAI_PREFIX, error_answer
 from memesift_console.links import offer_first_link
 from memesift_console.metrics_server import serve_metrics
 from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
@@ -46,6 +47,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
         app.include_router(
             module.router, prefix="/api", dependencies=bearer, responses=ON_EVERY_ROUTE
         )
+    app.include_router(moderations.router, prefix=OPENAI_PREFIX, dependencies=bearer)
     for module in (account, queue, meme, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
@@ -115,7 +117,7 @@ def _security_headers() -> secure.Secure:
 
 
 def _error_handler(status: int) -> Callable[[Request, Exception], Response]:
-    """Build an exception handler that answers with JSON under `/api/`, and otherwise a page."""
+    """Build an exception handler that answers with JSON for the API, and otherwise a page."""
 
     def handle(request: Request, error: Exception) -> Response:
         code, message = status, str(error)
@@ -127,8 +129,8 @@ def _error_handler(status: int) -> Callable[[Request, Exception], Response]:
                 f"`{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}`: {problem['msg']}."
             )
         response: Response
-        if request.url.path.startswith("/api/"):
-            response = JSONResponse({"detail": message}, code)
+        if request.url.path.startswith(("/api/", f"{OPENAI_PREFIX}/")):
+            response = error_answer(request.url.path, code, message)
         else:
             response = page(request, "problem", code, message=message)
         if isinstance(error, HTTPException):

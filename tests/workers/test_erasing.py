@@ -88,7 +88,7 @@ def test_erasing_leaves_nothing(site, by, state):
 @pytest.mark.parametrize("by", ["post", "author"])
 def test_erasing_takes_parked_messages_and_bars_them(site, by):
     record = site.record("b", {"image_url": "http://quokka.example/b.png", **OWNER})
-    site.call(parked.park, [parse(record)])
+    site.call(parked.park, parse(record), None, None)
     assert erase(site.database, *ERASURES[by]) == 2
     site.deliver(record)
     assert traces(site) == []

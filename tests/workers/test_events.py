@@ -81,7 +81,7 @@ def test_times_as_producers_write_them(time):
         (b'{"id": ', "invalid_json", "not valid JSON"),
         (b"[" * 100_000, "invalid_json", "not valid JSON"),
         (b"[1]", "invalid_message", "list"),
-        ({"text": "hi"}, "no_picture", "image_url"),
+        ({"author": "ann"}, "no_picture", "image_url"),
         ({"image_base64": "not base64!"}, "invalid_base64", "image_base64"),
         ({"image_base64": 7}, "invalid_base64", "image_base64"),
         ({"event": "destroy"}, "invalid_message", "`event`"),

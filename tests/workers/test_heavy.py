@@ -198,3 +198,29 @@ def test_every_picture_that_times_out_counts_as_progress(site):
     )
     site.arrive(*((f"tall {n}", picture(file=n)) for n in range(12)))
     assert seen == ["timeout", "progress"] * 12
+
+
+def test_a_post_waits_whole_for_its_heavy_picture(site):
+    light = picture("a joke that is full of hate")
+    assert (
+        site.arrive(("a", {"images": [{"base64": b64(each)} for each in (light, HEAVY, OTHER)]}))
+        == []
+    )
+    site.finish_all()
+    assert [bool(each["caption"]) for each in site.verdict("a")["images"]] == [True] * 3
+    assert site.codes("a") == ["hate"]
+
+
+@pytest.mark.parametrize("in_one_batch", [False, True])
+def test_an_edit_of_the_text_does_not_lose_a_parked_picture(site, in_one_batch):
+    messages = [("a", {"image_base64": b64(HEAVY), "text": "old"}), ("a", {"text": "new"})]
+    for batch in [messages] if in_one_batch else [[each] for each in messages]:
+        site.arrive(*batch)
+    assert site.codes("a") == ["partly_read"]
+    site.finish_all()
+    verdict = site.verdict("a")
+    assert (verdict["caption"], verdict["text"], verdict["action"]) == (
+        "a heavy animation",
+        "new",
+        "allow",
+    )

@@ -47,7 +47,7 @@ def removed(site):
         b"no picture",
         {"event": "report", "version": "soon"},
         {"event": "delete", "version": []},
-        {"text": "an edit without its picture"},
+        {"channel": "an edit with neither words nor a picture"},
         {"image_base64": "!"},
     ],
 )

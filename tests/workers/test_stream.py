@@ -24,6 +24,7 @@ def test_a_verdict_has_every_field_and_equals_its_row(stack):
     for label in verdict["labels"].values():
         assert sum(label["scores"].values()) == pytest.approx(1, abs=0.01)
     times = {name: datetime.fromisoformat(verdict[name]) for name in ("decided_at", "created_at")}
+    assert verdict.pop("reports") == []
     assert stack.sql("SELECT * FROM memes WHERE id = 'whole'") == [verdict | times | {"text": None}]
 
 
@@ -33,7 +34,7 @@ def test_bad_input_is_rejected_and_its_batch_goes_on(stack):
         "invalid_json": b'{"id": oops',
         "not_a_picture": b"hello",
         "too_large": b"\xff\xd8" + bytes(20_000_000),
-        "no_picture": b'{"text": "hi"}',
+        "no_picture": b'{"author": "ann"}',
     }
     for code, value in bad.items():
         stack.send(code, value)

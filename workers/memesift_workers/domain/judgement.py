@@ -1,7 +1,7 @@
 """Join the scores of a post's pictures and of its words into one finding, before any rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memesift_core.errors import Rejected
@@ -65,12 +65,6 @@ def judge(
     joint = [scored[each].risk for each in _joint_readings(content)]
     shared = {"text_risk": words.risk, "joint_risk": _joint_risk(content, words.risk, joint)}
     return _with_pictures(content, shared | ({} if is_whole else {"partial": True}))
-
-
-def in_wave(judgement: Judgement, copy_group: int) -> Judgement:
-    return replace(
-        judgement, finding=judgement.finding.model_copy(update={"copy_group": copy_group})
-    )
 
 
 def _error_of(event: Event, content: Content) -> Error | None:

@@ -15,7 +15,7 @@ from memesift_workers.domain.apply_event import (
     is_refused,
 )
 from memesift_workers.domain.events import Event
-from memesift_workers.domain.judgement import Judgement, in_wave
+from memesift_workers.domain.judgement import Judgement
 from memesift_workers.domain.posts import Post
 from memesift_workers.domain.verdicts import Error, Verdict
 from memesift_workers.ingest.judged import Judged
@@ -68,12 +68,7 @@ def commit_batch(
     keys = [posts.key_of(each.event.id, origin) for each in judged]
     stored = posts.lock_and_load(connection, set(keys))
     waves = text_groups.find_or_start(connection, {each.wave for each in judged if each.wave})
-    judgements = [
-        in_wave(each.judgement, waves[each.wave])
-        if each.judgement and each.wave
-        else each.judgement
-        for each in judged
-    ]
+    judgements = [each.in_wave(waves) for each in judged]
     evaluator = BatchEvaluator(
         connection, rulebook, keys, [*stored.values(), *judgements], origin == "stream"
     )

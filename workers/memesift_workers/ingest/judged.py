@@ -1,7 +1,7 @@
 """The judges' step for whole posts: score their words, and join those with their pictures."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memesift_core.errors import Rejected
 from memesift_workers.domain.analyses import Analysis
@@ -26,6 +26,13 @@ class Judged:
     content: Content | None = None
     """What was judged, which may be partly what the post held before."""
     wave: bytes | None = None
+
+    def in_wave(self, groups: Mapping[bytes, int]) -> Judgement | None:
+        """Return the judgement, with the copy group of its text if that is among these."""
+        if not (self.judgement and self.wave and self.wave in groups):
+            return self.judgement
+        finding = self.judgement.finding.model_copy(update={"copy_group": groups[self.wave]})
+        return replace(self.judgement, finding=finding)
 
     def is_stale(self, post: Post | None) -> bool:
         """Tell whether the post has changed in a way that the judgement depends on."""

@@ -128,12 +128,21 @@ class Readers:
         self._pool.join()
 
 
+def read_all(
+    readers: Readers, pictures: Mapping[str, bytes], side: int
+) -> dict[str, DecodedPicture | Rejected]:
+    """Decode and read pictures, and wait for them all. Raises `Outage` and `TooHeavy`."""
+    read = {}
+    for outcomes in readers.preprocess(pictures, side):
+        for key, outcome in outcomes.items():
+            if isinstance(outcome, TooHeavy):
+                raise outcome
+            read[key] = outcome
+    return read
+
+
 def read_one(readers: Readers, data: bytes, side: int) -> DecodedPicture | Rejected:
-    """Decode and read a single picture. Raises `Outage` and `TooHeavy`."""
-    [outcome] = (each[""] for each in readers.preprocess({"": data}, side) if each)
-    if isinstance(outcome, TooHeavy):
-        raise outcome
-    return outcome
+    return read_all(readers, {"": data}, side)[""]
 
 
 def _outcome(task: Future[DecodedPicture], lane: Lane) -> Outcome | None:

@@ -21,10 +21,20 @@ def scan(pipeline: Pipeline, sources: Sequence[str]) -> Iterator[Verdict]:
 
     A short outage, such as a spent quota, is waited out. A longer one raises `Outage`.
     """
-    run = stamina.retry(on=Outage, attempts=None, timeout=OUTAGE_SECONDS)(pipeline.run)
     for start in range(0, len(sources), BATCH):
         events = [_event(source) for source in sources[start : start + BATCH]]
-        yield from run(events, "scan")
+        yield from _run(pipeline, events)
+
+
+def scan_message(pipeline: Pipeline, value: bytes) -> Verdict:
+    """Judge a JSON message by itself, under an id that is made from its content."""
+    event = parse(KafkaRecord("scan", 0, 0, time.time_ns() // 10**6, None, value))
+    return _run(pipeline, [replace(event, id=f"judge:{event.digest}")])[0]
+
+
+@stamina.retry(on=Outage, attempts=None, timeout=OUTAGE_SECONDS)
+def _run(pipeline: Pipeline, events: Sequence[Event]) -> list[Verdict]:
+    return pipeline.run(events, "scan")
 
 
 def _event(source: str) -> Event:
