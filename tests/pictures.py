@@ -5,7 +5,9 @@ import io
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
+import zxingcpp
 from PIL import Image, ImageDraw, ImageFont
 
 from memesift import samples
@@ -59,3 +61,8 @@ def with_small_print(picture, words):
         (555, 330), words, "white", face, "rm", stroke_width=2, stroke_fill="black"
     )
     return picture
+
+
+def qr_code(content, scale=4):
+    symbol = zxingcpp.create_barcode(content, zxingcpp.BarcodeFormat.QRCode)
+    return Image.fromarray(np.array(symbol.to_image(scale=scale)))

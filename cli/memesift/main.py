@@ -22,6 +22,7 @@ app = typer.Typer(
 _GROUPS = {
     "policy": "Check, try out, apply and roll back the rules.",
     "bank": "Keep lists of PDQ hashes, and say what a match gets.",
+    "lists": "Keep the word lists that rules can ask about.",
     "models": "List bundles, read their cards and switch between them.",
     "dead": "List rejected messages by cause, and send them again.",
     "users": "Manage the console's users and their API tokens.",

@@ -12,7 +12,7 @@ from memesift_core.toml_file import read_text
 
 Row = dict[str, str]
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _TITLE_ROWS = 20
 _MAX_FIELD = 10_000_000
 
@@ -53,9 +53,11 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[int, Row]]:
 
 def csv_rows(path: str, text: str, headings: Collection[str]) -> Iterator[tuple[int, Row]]:
     """Yield the rows of CSV text as `read_table` does. `path` names the text in errors."""
-    csv.field_size_limit(_MAX_FIELD)
     lines = list(io.StringIO(text, newline=""))
-    skipped, separator, names = _header(path, lines, headings)
+    if not (header := find_header(path, lines, headings)):
+        wanted = " or ".join(f"`{name}`" for name in list(headings)[:2])
+        raise UserError(f"{path} has no header row with a column {wanted}.")
+    skipped, separator, names = header
     rows = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True, strict=True)
     number = skipped + 1
     try:
@@ -72,10 +74,13 @@ def csv_rows(path: str, text: str, headings: Collection[str]) -> Iterator[tuple[
         raise UserError(f"{path}, line {number}: {error}.") from None
 
 
-def _header(path: str, lines: list[str], headings: Collection[str]) -> tuple[int, str, list[str]]:
+def find_header(
+    path: str, lines: list[str], headings: Collection[str]
+) -> tuple[int, str, list[str]] | None:
     """Find the header row. Return its line number, its separator and its column names."""
+    csv.field_size_limit(_MAX_FIELD)
     for number, line in enumerate(lines[:_TITLE_ROWS], start=1):
-        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             names = list(map(column_name, cells))
             if any(name in headings for name in names):
@@ -84,5 +89,4 @@ def _header(path: str, lines: list[str], headings: Collection[str]) -> tuple[int
                         f"{path}, line {number}: two columns are named `{repeated[0]}`."
                     )
                 return number, separator, names
-    wanted = " or ".join(f"`{name}`" for name in list(headings)[:2])
-    raise UserError(f"{path} has no header row with a column {wanted}.")
+    return None

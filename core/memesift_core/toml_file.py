@@ -9,16 +9,22 @@ from memesift_core.errors import UserError
 
 def read_text(path: Path) -> str:
     """Read a UTF-8 file. Raises `UserError`, which names the file and the cause."""
+    return as_text(read_bytes(path), str(path))
+
+
+def read_bytes(path: Path, most: int = -1) -> bytes:
+    """Read a file, or only its first `most` bytes. Raises `UserError`."""
     try:
-        return as_text(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            return file.read(most)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def as_text(content: bytes, name: str) -> str:
-    """Decode UTF-8, dropping a byte order mark. `name` names the content in a `UserError`."""
+def as_text(content: bytes, name: str, encoding: str = "utf-8-sig") -> str:
+    """Decode text, dropping a byte order mark. `name` names the content in a `UserError`."""
     try:
-        return content.decode("utf-8-sig")
+        return content.decode(encoding)
     except UnicodeDecodeError:
         raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
 

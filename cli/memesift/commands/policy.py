@@ -1,5 +1,6 @@
 """`memesift policy`: check, try out, apply and roll back the rules."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +12,12 @@ from memesift.options import Since, Until, time_range
 from memesift_core.settings import Settings
 from memesift_core.toml_file import read_text
 from memesift_local.store import opened
+from memesift_workers.domain.policy.cautions import cautions
 from memesift_workers.domain.policy.files import parse_policy, try_out
 from memesift_workers.domain.policy.policy import Policy
 from memesift_workers.moderation.backtest import run_backtest, suggest_thresholds
 from memesift_workers.moderation.rulebook import Rulebook
-from memesift_workers.store import policies
+from memesift_workers.store import policies, word_lists
 from memesift_workers.store.database import Database
 
 app = typer.Typer(no_args_is_help=True)
@@ -123,4 +125,7 @@ def suggest(
 def _checked(file: Path, database: Database, settings: Settings) -> Policy:
     policy = parse_policy(read_text(file), str(file))
     try_out(policy, str(file), live_config(database, settings).heads())
+    with database.begin() as connection:
+        for caution in cautions(policy, word_lists.names(connection)):
+            print(display.plain(caution), file=sys.stderr)
     return policy

@@ -10,10 +10,11 @@ from memesift_console.access import Admin, Moderator, Viewer
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices, Services
 from memesift_core.errors import UserError
+from memesift_workers.domain.policy.cautions import cautions
 from memesift_workers.domain.policy.files import parse_policy, try_out
 from memesift_workers.domain.policy.policy import Policy
 from memesift_workers.moderation.backtest import run_backtest
-from memesift_workers.store import policies
+from memesift_workers.store import policies, word_lists
 
 router = APIRouter()
 
@@ -67,8 +68,10 @@ def _checked(services: Services, source: str) -> Policy:
 def _page(request: Request, services: Services, status: int = 200, **values: Any) -> Response:
     with services.database.begin() as connection:
         live, history = services.rulebook.policy.refresh(connection), policies.history(connection)
+        lists = word_lists.names(connection)
     shown = {
         "live": live,
+        "cautions": list(cautions(values.get("draft", live), lists)),
         "history": history,
         "source": live.source,
         "days": _DAYS,

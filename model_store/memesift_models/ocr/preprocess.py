@@ -12,6 +12,7 @@ from memesift_models.media.budget import Budget
 from memesift_models.media.decode import Picture, is_blank, resize_square
 from memesift_models.media.hashes import distinct, stored_hashes
 from memesift_models.media.pdq import dihedral_hashes
+from memesift_models.media.qr import MAX_CODES, qr_codes
 from memesift_models.ocr.reader import Reader, Reading
 from memesift_models.text.captions import letters
 
@@ -49,6 +50,8 @@ class DecodedPicture:
     """Whether some of the picture was past a limit, out of time or missing from the file."""
     decode_seconds: float
     ocr_seconds: float
+    qr: tuple[str, ...] = ()
+    """What the QR codes in its distinct frames say."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class _Frame:
     preview: Image.Image
     blank: bool
     hashes: list[bytes]
+    qr: list[str]
 
 
 class _Recorder:
@@ -75,7 +79,8 @@ class _Recorder:
         for frame in self._frames:
             square, blank = resize_square(frame, self._side), is_blank(frame)
             hashes = [] if blank else dihedral_hashes(frame)
-            self.kept.append(_Frame(frame.size, square, _reduced(frame), blank, hashes))
+            codes = [] if blank else qr_codes(frame)
+            self.kept.append(_Frame(frame.size, square, _reduced(frame), blank, hashes, codes))
             if not blank:
                 self.seconds += time.perf_counter() - start
                 yield frame
@@ -92,7 +97,7 @@ def preprocess(
     max_passes: int | None = None,
     clock: Callable[[], float] | None = None,
 ) -> DecodedPicture:
-    """Decode a picture, read its caption, hash it, and resize its frames to `side` pixels.
+    """Decode a picture, read its caption and its QR codes, hash it, and resize its frames to `side` pixels.
 
     The caption gathers the words of every distinct frame. After `seconds`, the step in hand is
     finished, and what was read so far is returned as partial. The seconds are real ones, unless a
@@ -119,6 +124,7 @@ def preprocess(
     lines = _new_lines(readings)
     caption = " ".join(lines)
     too_long = len(caption) > MAX_CAPTION
+    codes = tuple(dict.fromkeys(code for frame in shown for code in frame.qr))
     return DecodedPicture(
         caption=caption[:MAX_CAPTION],
         frames=[frame.square for frame in sample],
@@ -133,9 +139,10 @@ def preprocess(
         hashes=distinct(hashes),
         preview=_preview([frame.preview for frame in sample]),
         blank=not readings,
-        partial=budget.partial or too_long,
+        partial=budget.partial or too_long or len(codes) > MAX_CODES,
         decode_seconds=time.perf_counter() - start - ocr_seconds,
         ocr_seconds=ocr_seconds,
+        qr=codes[:MAX_CODES],
     )
 
 

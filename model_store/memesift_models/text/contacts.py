@@ -2,7 +2,6 @@
 
 import re
 import threading
-from collections.abc import Sequence
 
 import phonenumbers
 import regex
@@ -33,16 +32,16 @@ def emails(text: str) -> list[str]:
     return list(dict.fromkeys(url.lower().removeprefix("mailto:") for url in urls))
 
 
-def phones(text: str, regions: Sequence[str] = PHONE_REGIONS) -> list[str]:
+def phones(text: str) -> list[str]:
     """Return each valid phone number once, in E.164 form, such as `+14155552671`.
 
-    A number without a country code counts for the first of `regions` in which it is valid.
+    A number without a country code counts for the first of `PHONE_REGIONS` in which it is valid.
     """
     text = visible(without_html(text))
     if not _DIGITS.search(text):
         return []
     found: dict[int, str] = {}
-    for region in regions or [None]:
+    for region in PHONE_REGIONS:
         for match in phonenumbers.PhoneNumberMatcher(text, region):
             number = phonenumbers.format_number(match.number, phonenumbers.PhoneNumberFormat.E164)
             found.setdefault(match.end, number)

@@ -1,4 +1,4 @@
-"""The live policy and the banks, which a process keeps in memory between batches."""
+"""The live policy, the banks and the word lists, which a process keeps in memory between batches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,10 +8,11 @@ from sqlalchemy import Connection, Row
 
 from memesift_core.settings import Settings
 from memesift_models.media.hamming import HammingIndex
+from memesift_models.text.terms import TermMatcher, spaced
 from memesift_workers.domain.policy.files import load_policy, parse_policy
 from memesift_workers.domain.policy.policy import Policy
 from memesift_workers.domain.posts import BankMatch
-from memesift_workers.store import banks, policies
+from memesift_workers.store import banks, policies, word_lists
 
 
 class LivePolicy:
@@ -66,13 +67,37 @@ class BankMatcher:
         return tuple(matches)
 
 
+class ListMatcher:
+    """Every word list's terms. A list is read again only when it has changed."""
+
+    def __init__(self) -> None:
+        self._lists: dict[Row, TermMatcher] = {}
+
+    def refresh(self, connection: Connection) -> "ListMatcher":
+        """Return the lists as this transaction sees them, whatever other threads do next."""
+        known, current = self._lists, ListMatcher()
+        self._lists = current._lists = {
+            row: known.get(row) or TermMatcher(word_lists.folded_terms(connection, row.id))
+            for row in word_lists.listed(connection)
+        }
+        return current
+
+    def match(self, text: str) -> tuple[str, ...]:
+        """Return the names of the lists that have a term in a text."""
+        if not (text and self._lists):
+            return ()
+        words = spaced(text)
+        return tuple(row.name for row, terms in self._lists.items() if terms.matches(words))
+
+
 @dataclass(frozen=True)
 class Rulebook:
-    """The settings, the policy and the banks. Each batch checks that they are still current."""
+    """The settings, policy, banks and word lists. Each batch checks that they are current."""
 
     settings: Settings
     policy: LivePolicy
     banks: BankMatcher = field(default_factory=BankMatcher)
+    lists: ListMatcher = field(default_factory=ListMatcher)
 
     @classmethod
     def open(cls, settings: Settings) -> "Rulebook":
