@@ -41,11 +41,17 @@ def _counted(spent: Counter, name: str) -> Iterator[None]:
     spent[name] += time.process_time() - start
 
 
-def long_list(count: int, seed: int) -> TermMatcher:
-    """Make a list of rare English words and pairs of them, and print what loading it costs."""
-    rng, spent = random.Random(seed), Counter()
+def rare_terms(count: int, seed: int) -> list[str]:
+    """Draw distinct terms, which are rare English words and pairs of them."""
+    rng = random.Random(seed)
     rare = [word for word in list(english())[20_000:] if word.isascii() and word.isalpha()]
-    terms = [" ".join(rng.sample(rare, rng.choice((1, 1, 2)))) for _ in range(count)]
+    words = rng.sample(rare, count)
+    return [word if n % 3 else f"{word} {rng.choice(rare)}" for n, word in enumerate(words)]
+
+
+def long_list(count: int, seed: int) -> TermMatcher:
+    """Make a list's matcher, and print what loading it costs."""
+    terms, spent = rare_terms(count, seed), Counter()
     with _counted(spent, "folding"):
         folded = list(map(spaced, terms))
     with _counted(spent, "building the automaton"):

@@ -19,7 +19,7 @@ from memesift_workers.domain.policy.files import parse_policy
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.moderation.banks import add_to_bank
 from memesift_workers.moderation.decide import Request, Seen, decide
-from memesift_workers.moderation.reevaluate import drain_pending
+from memesift_workers.moderation.list_search import finish_searches
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.moderation.split import split
 from memesift_workers.store import decisions, outbox, policies, posts, reports
@@ -32,9 +32,9 @@ MANIFEST = Bundle.open(DEFAULT_BUNDLE).manifest
 FLAG = "MEMESIFT TEST FLAG"
 
 
-def picture(caption="a plain joke about the weather", template=0, file=0):
+def picture(caption="a plain joke about the weather", template=0, file=0, qr=()):
     """Stands for a picture. Files of one template and caption are copies, with different hashes."""
-    return f"picture|{template}|{file}|{caption}".encode()
+    return "|".join(["picture", str(template), str(file), caption, *qr]).encode()
 
 
 def hash_of(data):
@@ -53,10 +53,10 @@ class Described:
     def _decode(self, data):
         if not data.startswith(b"picture|"):
             return Rejected("not_a_picture", "It is not a picture.")
-        _, template, file, caption = data.decode().split("|")
+        _, template, file, caption, *qr = data.decode().split("|")
         frames, reading = [(int(template), int(file))], Reading(tuple(caption.splitlines()))
         return DecodedPicture(
-            caption, frames, reading, (500, 500), [hash_of(data)], data, False, False, 0, 0
+            caption, frames, reading, (500, 500), [hash_of(data)], data, False, False, 0, 0, qr
         )
 
     def describe(self):
@@ -113,7 +113,7 @@ class Site:
         return result
 
     def drain(self):
-        drain_pending(self.database, self.rulebook)
+        finish_searches(self.database, self.rulebook)
 
     def allow(self, id_, scope="post", who="ann", **options):
         return self._decide(who, Request(id_, "allow", scope, **options))

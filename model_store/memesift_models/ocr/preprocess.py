@@ -97,7 +97,7 @@ def preprocess(
     max_passes: int | None = None,
     clock: Callable[[], float] | None = None,
 ) -> DecodedPicture:
-    """Decode a picture, read its caption and its QR codes, hash it, and resize its frames to `side` pixels.
+    """Decode a picture, read its caption and QR codes, hash it, and resize it to `side` pixels.
 
     The caption gathers the words of every distinct frame. After `seconds`, the step in hand is
     finished, and what was read so far is returned as partial. The seconds are real ones, unless a

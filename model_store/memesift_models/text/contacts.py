@@ -2,6 +2,7 @@
 
 import re
 import threading
+from functools import lru_cache
 
 import phonenumbers
 import regex
@@ -16,6 +17,8 @@ _MAY_BE_ADDRESS = re.compile(r"\w\.\w|://|@")
 _DIGITS = re.compile(r"\d(?:\D{0,4}\d){6}")
 _UNSPACED_RUN = regex.compile(f"{UNSPACED}+")
 _SCHEME_AND_HOST = re.compile(r"[^/]*//[^/?#]*")
+# Rules see a text several times over: once for each picture, and with and without the others.
+_RECENT_TEXTS = 64
 _per_thread = threading.local()
 
 
@@ -37,22 +40,29 @@ def phones(text: str) -> list[str]:
 
     A number without a country code counts for the first of `PHONE_REGIONS` in which it is valid.
     """
+    return list(_numbers(text))
+
+
+@lru_cache(_RECENT_TEXTS)
+def _numbers(text: str) -> tuple[str, ...]:
     text = visible(without_html(text))
     if not _DIGITS.search(text):
-        return []
+        return ()
     found: dict[int, str] = {}
     for region in PHONE_REGIONS:
         for match in phonenumbers.PhoneNumberMatcher(text, region):
             number = phonenumbers.format_number(match.number, phonenumbers.PhoneNumberFormat.E164)
             found.setdefault(match.end, number)
-    return list(dict.fromkeys(found[end] for end in sorted(found)))
+    return tuple(dict.fromkeys(found[end] for end in sorted(found)))
 
 
-def _addresses(text: str) -> list[str]:
+@lru_cache(_RECENT_TEXTS)
+def _addresses(text: str) -> tuple[str, ...]:
     text = visible(without_html(text))
     if not _MAY_BE_ADDRESS.search(text):
-        return []
+        return ()
     # A linkifier keeps its last match, so threads cannot share one.
     if not hasattr(_per_thread, "linkifier"):
         _per_thread.linkifier = LinkifyIt(options={"fuzzy_link": True}).tlds(sorted(tld_set))
-    return [match.url for match in _per_thread.linkifier.match(_UNSPACED_RUN.sub(" ", text)) or ()]
+    matches = _per_thread.linkifier.match(_UNSPACED_RUN.sub(" ", text))
+    return tuple(match.url for match in matches or ())

@@ -1,5 +1,7 @@
 """Name the language of a text, with Compact Language Detector 2."""
 
+from collections.abc import Iterable
+
 import pycld2
 import regex
 
@@ -11,6 +13,11 @@ _ENOUGH = 4_000
 _NOT_WORDS = regex.compile(r"\p{C}|@\w+|https?://\S+")
 # The detector has its own codes for these, for "unknown" and for "only the script is known".
 _ISO_CODES = {"iw": "he", "jw": "jv", "un": None, "xx": None}
+
+
+def first_language(texts: Iterable[str | None]) -> str | None:
+    """Return the language of the first of these texts whose language can be told."""
+    return next(filter(None, map(language_of, filter(None, texts))), None)
 
 
 def language_of(text: str) -> str | None:

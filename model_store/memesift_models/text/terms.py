@@ -1,6 +1,7 @@
 """Find any of many terms in a text, as whole words."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import regex
 from ahocorasick_rs import BytesAhoCorasick, Implementation
@@ -13,6 +14,7 @@ _TOKEN = regex.compile(
 )
 
 
+@lru_cache(8)  # a post's text is matched once for each of its pictures
 def spaced(text: str) -> str:
     """Fold a text, and put exactly one space at each boundary between its words and signs."""
     return " ".join(_TOKEN.findall(fold(text)))

@@ -27,6 +27,7 @@ class _Scored:
     risk: dict[str, float]
     margin: str
     margin_risk: dict[str, float]
+    qr: list[str]
 
 
 @dataclass(frozen=True)

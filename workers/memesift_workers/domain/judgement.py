@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from memesift_core.errors import Rejected
 from memesift_models.bundles.manifest import Manifest
+from memesift_models.text.language_code import first_language
 from memesift_workers.domain.content import Content
 from memesift_workers.domain.events import Event, no_content
 from memesift_workers.domain.policy.facts import Context
@@ -139,7 +140,9 @@ def _with_pictures(content: Content, shared: dict[str, Any]) -> Judgement:
 
 def _unruled(content: Content, risk: dict[str, float], found: dict[str, Any]) -> Finding:
     """Build a finding that stays in review unless the rules, which come next, allow it."""
-    return Finding(status="ok", action="review", risk=risk, **content.echoed, **found)
+    language = first_language([content.text, *(each.finding.caption for each in content.pictures)])
+    known = content.echoed | found
+    return Finding(status="ok", action="review", risk=risk, language=language, **known)
 
 
 def _joint_readings(content: Content) -> list[str]:

@@ -79,6 +79,7 @@ class Finding(Echoed):
     model_version: str | None = None
     policy_version: str | None = None
     images: list[ImageFinding] | None = None
+    language: str | None = None
 
     def each_picture(self) -> Sequence["ImageFinding | Finding"]:
         """Return the `images`, or else this finding, which has the same fields."""

@@ -49,6 +49,7 @@ def analyze(
                 lines=lines[key],
                 margin=margins[key],
                 margin_risk=margin_risk.risk,
+                qr=list(map(clean, picture.qr)),
                 unread_lines=picture.reading.unread_lines,
                 unread=picture.reading.unread,
                 partial=picture.partial,
@@ -82,7 +83,7 @@ def _picture(sha: str | None, analysis: Analysis | Rejected) -> Picture:
     if isinstance(analysis, Rejected):
         return Picture(ImageFinding(image_sha256=sha, error=Error.of(analysis)))
     values = vars(analysis) | {"image_sha256": sha}
-    hidden = {name: values[name] for name in ("margin", "margin_risk", "unread", "partial")}
+    hidden = {name: values[name] for name in ("margin", "margin_risk", "qr", "unread", "partial")}
     finding = ImageFinding(**{name: values[name] for name in PICTURE_FIELDS})
     context = Context(meme_risk=analysis.risk, **hidden)
     return Picture(finding, analysis.id, context, analysis.model_version)

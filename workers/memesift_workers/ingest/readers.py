@@ -17,7 +17,7 @@ from memesift_workers.ingest.reader_process import OUT_OF_CPU_TIME, Engine, Limi
 from memesift_workers.ingest.spawn import SecretlessContext
 
 # Increase this when a change to decoding or OCR makes the stored captions out of date.
-_REVISION = 3
+_REVISION = 4
 # Google's client needs these to find its credentials, and to reach its servers.
 _GOOGLE_VARIABLES = (
     *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*PROJECT", "GOOGLE_API_USE_*"),

@@ -14,6 +14,7 @@ from memesift_models.bundles.manifest import RISKS
 from memesift_workers.domain.action import worst_action
 from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS
 from memesift_workers.domain.policy.policy import Policy
+from memesift_workers.moderation.rulebook import ListMatcher
 from memesift_workers.store import posts
 from memesift_workers.store.queries import backtesting
 from memesift_workers.store.queries.backtesting import Period
@@ -56,10 +57,12 @@ def run_backtest(
     """Try a draft on the stream's memes, newest first, or on scanned ones if there are none."""
     period = _period(connection, since, until)
     result = Backtest(period.origin)
+    lists = ListMatcher().refresh(connection)  # a change to a list does not reach scanned files
     for row in backtesting.newest_posts(connection, period, most):
         fired_then = posts.fired_of(row)
         outcomes: dict[str, bool | str] = {}
-        for facts in posts.facts_of(row):
+        for stored in posts.facts_of(row):
+            facts = stored.with_lists(lists.match(stored))
             fired_already = {name: True for name, each in outcomes.items() if each is True}
             outcomes |= draft.outcomes(facts.variables()) | fired_already
         actions = draft.actions(outcomes)

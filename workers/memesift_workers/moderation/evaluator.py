@@ -1,4 +1,4 @@
-"""Apply the policy, the banks and the decisions to a batch of posts, and store the result."""
+"""Apply the rulebook and the decisions to a batch of posts, and store the result."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,6 +13,7 @@ from memesift_workers import metrics
 from memesift_workers.domain.action import decide_action
 from memesift_workers.domain.decisions import Decision, DecisionsAndReports
 from memesift_workers.domain.judgement import Judgement
+from memesift_workers.domain.policy.facts import ListMatches
 from memesift_workers.domain.policy.policy import CAPPED, Fired
 from memesift_workers.domain.posts import Post
 from memesift_workers.domain.verdicts import ReportOutcome
@@ -55,6 +56,7 @@ class BatchEvaluator:
         self._connection, self._rulebook, self._live = connection, rulebook, live
         self.policy = rulebook.policy.refresh(connection)
         banks = rulebook.banks.refresh(connection)
+        self._lists = rulebook.lists.refresh(connection)
         # Read under the lock: a moderator may have split a picture off since it was looked up.
         present = [each for each in contents if each]
         wanted = {
@@ -89,15 +91,15 @@ class BatchEvaluator:
         self._revisions: list[tuple[bytes, Post]] = []
 
     def refreshed(self, key: bytes, before: Post) -> Post:
-        """Bring a stored post up to date with its group, the banks and the decisions."""
-        post = before.map_parts(self._with_group_and_banks)
-        if any(_bank_names(old) != _bank_names(new) for old, new in _paired(before, post)):
-            parts = [self._with_bank_rules(old, new) for old, new in _paired(before, post)]
+        """Bring a stored post up to date with its group, the banks, the lists and the decisions."""
+        post = before.map_parts(self._with_matches)
+        if any(_matched(old) != _matched(new) for old, new in _paired(before, post)):
+            parts = [self._with_match_rules(old, new) for old, new in _paired(before, post)]
             post = self._within_caps(key, post.with_parts(parts), before)
         return self._settling_reports(key, post)
 
     def judge_arrival(self, key: bytes, post: Post, before: Post | None) -> Post:
-        """Give a post that has just arrived its groups, banks, counts, rules and any audit."""
+        """Give a post that has just arrived its groups, matches, counts, rules and any audit."""
         resent = before if before and before.context and before.edition == post.edition else None
         earlier = (
             {part.finding.image_sha256: part.context for part in resent.parts()} if resent else {}
@@ -105,7 +107,7 @@ class BatchEvaluator:
         counts_of = cache(partial(self._arrivals.count, post.finding.author))
 
         def counted(part: Post) -> Post:
-            part, was = self._with_group_and_banks(part), earlier.get(part.finding.image_sha256)
+            part, was = self._with_matches(part), earlier.get(part.finding.image_sha256)
             values = was.model_dump(include=COUNTS) if was else counts_of(part.finding.copy_group)
             return replace(part, context=part.context and part.context.model_copy(update=values))
 
@@ -209,7 +211,10 @@ class BatchEvaluator:
             self._to_announce.discard(key)
         return answered
 
-    def _with_group_and_banks(self, part: Post) -> Post:
+    def _with_matches(self, part: Post) -> Post:
+        """Give a part its copy group, and the word lists and the banks that match it."""
+        facts = part.facts()
+        part = replace(part, context=facts.with_lists(self._lists.match(facts)).context)
         if part.is_text_only:
             return part
         if part.analysis_id not in self._groups_and_banks:
@@ -217,9 +222,9 @@ class BatchEvaluator:
         group, banks = self._groups_and_banks[part.analysis_id]
         return replace(part.with_finding(copy_group=group), banks=banks)
 
-    def _with_bank_rules(self, old: Post, post: Post) -> Post:
-        """Change only the rules that a change of banks decides. The rest wait for a rescore."""
-        if _bank_names(old) == _bank_names(post):
+    def _with_match_rules(self, old: Post, post: Post) -> Post:
+        """Change only the rules that a bank or a list has changed. The rest wait for a rescore."""
+        if _matched(old) == _matched(post):
             return post
         new = post.facts()
         was, now = old.facts().variables(), new.variables()
@@ -229,11 +234,14 @@ class BatchEvaluator:
         lost = {
             name for each in policies for name in each.outcomes(was).keys() - each.outcomes(now)
         }
-        fired_before = self.policy.outcomes(was)
+        # A rule that stays fired is replaced too if a term has moved between the meme and the post.
+        fired_before = {each.rule: each for each in self.policy.decide(old.facts())}
+        stored = {each.rule for each in post.fired}
         gained = [
             each.model_copy(update={"policy_version": self.policy.version})
             for each in self.policy.decide(new)
             if each.rule not in fired_before
+            or (each.rule in stored and each.about_post != fired_before[each.rule].about_post)
         ]
         replaced = lost | {each.rule for each in gained}
         kept = [each for each in post.fired if each.rule not in replaced]
@@ -275,8 +283,8 @@ def _paired(before: Post, after: Post) -> Iterable[tuple[Post, Post]]:
     return zip(before.parts(), after.parts(), strict=True)
 
 
-def _bank_names(part: Post) -> list[str]:
-    return [match.bank for match in part.banks]
+def _matched(part: Post) -> tuple[list[str], ListMatches | None]:
+    return [match.bank for match in part.banks], part.context.lists if part.context else None
 
 
 def _removing_rules(post: Post) -> set[str]:

@@ -1,4 +1,4 @@
-"""The live policy, the banks and the word lists, which a process keeps in memory between batches."""
+"""The live policy, banks and word lists, which a process keeps in memory between batches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row
 from memesift_core.settings import Settings
 from memesift_models.media.hamming import HammingIndex
 from memesift_models.text.terms import TermMatcher, spaced
+from memesift_workers.domain.policy.facts import Facts, ListMatches
 from memesift_workers.domain.policy.files import load_policy, parse_policy
 from memesift_workers.domain.policy.policy import Policy
 from memesift_workers.domain.posts import BankMatch
@@ -82,8 +83,16 @@ class ListMatcher:
         }
         return current
 
-    def match(self, text: str) -> tuple[str, ...]:
-        """Return the names of the lists that have a term in a text."""
+    def match(self, facts: Facts) -> ListMatches:
+        """Return the lists that have a term in a post's words."""
+        return ListMatches(
+            caption=self._names(facts.caption),
+            margin=self._names(facts.context.margin),
+            qr=self._names(" ".join(facts.context.qr)),
+            text=self._names(facts.text),
+        )
+
+    def _names(self, text: str) -> tuple[str, ...]:
         if not (text and self._lists):
             return ()
         words = spaced(text)

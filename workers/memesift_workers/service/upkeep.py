@@ -8,6 +8,7 @@ from contextlib import suppress
 from memesift_core.errors import Outage
 from memesift_core.settings import Settings
 from memesift_workers import metrics
+from memesift_workers.moderation.list_search import search_page
 from memesift_workers.moderation.reevaluate import AT_ONCE, drain_pending
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.retention.prune import prune
@@ -17,6 +18,7 @@ from memesift_workers.store.database import Database
 from memesift_workers.store.queries import model_health
 
 _DECISIONS_SECONDS = 0.5
+_SEARCH_IDLE_SECONDS = 2
 _HOUSEKEEPING_SECONDS, _ROUND_SECONDS = 15, 0.2
 
 
@@ -27,6 +29,15 @@ def reevaluate_pending(database: Database, rulebook: Rulebook, publish: Callable
                 metrics.count_revisions(revised)
                 publish()
         time.sleep(_DECISIONS_SECONDS)
+
+
+def search_for_lists(database: Database, rulebook: Rulebook) -> None:
+    """Carry on the searches after changes to word lists, resting as long as each page took."""
+    while True:
+        start, is_searching = time.monotonic(), False
+        with suppress(Outage), database.begin() as connection:
+            is_searching = search_page(connection, rulebook)
+        time.sleep(time.monotonic() - start if is_searching else _SEARCH_IDLE_SECONDS)
 
 
 def housekeep(database: Database, settings: Settings) -> None:

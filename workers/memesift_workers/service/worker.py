@@ -63,6 +63,7 @@ def run_worker(settings: Settings, readers: Readers, heavy: Readers, analyzer: A
     relay = Relay(database, brokers)
     _keep_running(relay.run)
     _keep_running(partial(upkeep.reevaluate_pending, database, rulebook, relay.wake))
+    _keep_running(partial(upkeep.search_for_lists, database, rulebook))
     _keep_running(partial(regroup_stored, database, settings))
     _keep_running(partial(upkeep.housekeep, database, settings))
     _keep_running(partial(gauges.watch_outbox, database, servers))

@@ -149,6 +149,12 @@ def page_after(
     return sql(connection, _PAGE, at=at, key=key, until=until, n=limit).all()
 
 
+def readable_after(connection: Connection, key: bytes, limit: int) -> Sequence[Row]:
+    """Return the rows of the stream's next readable posts, in the order of their keys."""
+    readable = select(items).filter_by(origin="stream", status="ok").where(items.c.key > key)
+    return connection.execute(readable.order_by(items.c.key).limit(limit)).all()
+
+
 def save(
     connection: Connection,
     stored: Mapping[bytes, Post],

@@ -24,7 +24,7 @@ _PLACEHOLDERS = {
         image_sha256, caption, unread_lines, labels, risk, action, action <> 'allow' AS flagged,
         reasons, copy_group, family, model_version, policy_version, author, channel,
         created_time AS created_at, meta, text""",
-    "later_verdict_columns": "link, images",
+    "later_verdict_columns": "link, images, language",
 }
 
 

@@ -96,6 +96,7 @@ items = Table(
     # A `PictureState` for each of `images`.
     Column("pictures", _JSON),
     Column("answered_reports", _JSON),
+    Column("language", Text),
     CheckConstraint("origin IN ('stream', 'scan', 'erased', 'pruned')"),
     Index("items_analysis_id_idx", "analysis_id"),
     Index("items_author_key_idx", "author_key", postgresql_where=text("author_key IS NOT NULL")),
@@ -242,7 +243,7 @@ rulings = Table(
     Index("rulings_item_key_idx", "item_key"),
 )
 
-# Posts that wait to be reevaluated after a decision, a split or a change to a bank.
+# Posts that wait to be reevaluated after a decision, a split, or a change to a bank or a list.
 pending = Table(
     "pending",
     metadata,
@@ -281,6 +282,7 @@ analyses = Table(
     Column("template_vector", HALFVEC()),
     Column("base_version", Text),
     Column("base_scores", ARRAY(REAL)),
+    Column("qr", _JSON, nullable=False, server_default=text("'[]'")),
     UniqueConstraint("image_sha256", "reader", "model_version"),
     Index("analyses_copy_group_id_idx", "copy_group", "id"),
     Index("analyses_family_idx", "family"),
@@ -545,6 +547,34 @@ bank_hashes = Table(
     Column("hash", LargeBinary, primary_key=True),
     Column("added_at", _TIME, nullable=False),
     Column("note", Text),
+)
+
+# Named lists of words and phrases.
+word_lists = Table(
+    "word_lists",
+    metadata,
+    _serial(),
+    Column("name", Text, nullable=False),
+    Column("size", BigInteger, nullable=False, server_default=text("0")),
+    Column("changed_at", _TIME, nullable=False, server_default=_CLOCK),
+    UniqueConstraint("name"),
+)
+
+# The terms in each word list, as they are matched and as they were written.
+list_terms = Table(
+    "list_terms",
+    metadata,
+    Column("list", BigInteger, ForeignKey("word_lists.id", ondelete="CASCADE"), primary_key=True),
+    Column("folded", Text(collation="C"), primary_key=True),
+    Column("term", Text, nullable=False),
+)
+
+# Unfinished searches for the posts that a change to a word list reaches, each with its last key.
+list_searches = Table(
+    "list_searches",
+    metadata,
+    _serial(),
+    Column("after", LargeBinary, nullable=False, server_default=text("''")),
 )
 
 # Every policy that has been applied. The newest that is not rolled back is live.

@@ -18,13 +18,18 @@ def cautions(policy: Policy, lists: Collection[str]) -> Iterator[str]:
     for name, rule in policy.rules.items():
         for unknown in sorted(_list_names(rule.when) - set(lists)):
             yield f"Rule `{name}` asks about the word list `{unknown}`, which does not exist."
-        for key in dict.fromkeys(map("".join, _META_KEY.findall(rule.when))):
+        for key in meta_keys(rule.when):
             if not _is_guarded(key, rule.when):
                 guard = f"has(meta.{key})" if key.isidentifier() else f'"{key}" in meta'
                 yield (
                     f"Rule `{name}` fails on a post whose `meta` has no `{key}`, which sends it "
                     f"to review. To pass over such posts, start the rule with `{guard} &&`."
                 )
+
+
+def meta_keys(condition: str) -> list[str]:
+    """Return the keys of `meta` that a rule's condition spells out."""
+    return list(dict.fromkeys(map("".join, _META_KEY.findall(condition))))
 
 
 def _list_names(condition: str) -> set[str]:

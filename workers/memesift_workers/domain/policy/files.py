@@ -12,6 +12,7 @@ from memesift_core.errors import UserError, first_problem
 from memesift_core.frozen import Frozen
 from memesift_core.toml_file import parse_toml, read_text, read_toml
 from memesift_models.bundles.manifest import RISKS, Head
+from memesift_workers.domain.policy.cautions import meta_keys
 from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS, default_source
 from memesift_workers.domain.policy.facts import Context, Facts
 from memesift_workers.domain.policy.policy import PLACEHOLDER, Policy, Rule, compile_rule
@@ -19,6 +20,8 @@ from memesift_workers.domain.policy.policy import PLACEHOLDER, Policy, Rule, com
 MAX_BYTES = 1_000_000
 
 _HERE = Path(__file__).parent
+_CONTACTS = "https://example.com someone@example.com +1 415 555 2671"
+_COMPUTED_KEY = re.compile(r"""\bmeta\s*\[\s*+[^"']""")
 _Threshold = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
@@ -88,7 +91,8 @@ def try_out(policy: Policy, name: str, heads: Sequence[Head]) -> None:
     for level in (0, 1):
         risk = dict.fromkeys([*RISKS, *(head.name for head in heads if head.is_risk)], float(level))
         counts = dict.fromkeys(("group_size", "group_growth", "author_removals"), 3 + 9_999 * level)
-        context = Context.model_validate({"meme_risk": risk, "text_risk": risk, **counts})
+        found = {"qr": [_CONTACTS], "lists": {"text": ["a"]}} if level else {}
+        context = Context.model_validate({"meme_risk": risk, "text_risk": risk, **counts, **found})
         labels = {
             head.name: {"label": head.classes[-level], "scores": dict.fromkeys(head.classes, level)}
             for head in heads
@@ -96,10 +100,17 @@ def try_out(policy: Policy, name: str, heads: Sequence[Head]) -> None:
         }
         variables = Facts(context, "some words", "more words", "7", "7", labels, ("a",)).variables()
         for key, outcome in policy.outcomes(variables).items():
-            if outcome is not True:
+            if outcome is not True and not _lacks_meta(policy.rules[key], str(outcome)):
                 raise _error_at(
                     policy.source, name, (key, "when"), f"rule `{key}` fails: {outcome}."
                 )
+
+
+def _lacks_meta(rule: Rule, error: str) -> bool:
+    """Tell whether a rule failed only because the example has no `meta`, which sites choose."""
+    if not (missing := re.fullmatch('Key not found in map : "?(.*?)"?', error)):
+        return False
+    return missing[1] in meta_keys(rule.when) or bool(_COMPUTED_KEY.search(rule.when))
 
 
 def _at_thresholds(thresholds: Frozen | None) -> dict[str, Rule]:

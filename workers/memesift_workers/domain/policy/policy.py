@@ -48,7 +48,7 @@ class Fired(Frozen):
     """True if the rule fired on the post, not its meme, so allowing the group does not clear it."""
     shadow: bool = False
     policy_version: str | None = None
-    """Set if the rule is of a later policy than its post's, and a change to a bank fired it."""
+    """Set if the rule is of a later policy than its post's, and a bank or a list fired it."""
 
     @property
     def is_capped(self) -> bool:
@@ -152,6 +152,7 @@ def _fill(message: str, variables: dict[str, Any]) -> str:
 
     def shown(found: re.Match[str]) -> str:
         value = variables[found[1]]
+        value = ", ".join(value) if isinstance(value, list) else value
         return f"{value:.2f}" if isinstance(value, float) else str(value)[:_LONGEST_VALUE]
 
     return PLACEHOLDER.sub(shown, message)
