@@ -60,7 +60,19 @@ OLDEST_UNJUDGED = Gauge(
     "memesift_oldest_unjudged_seconds",
     "Age of the oldest of those, or 0. Take the workers' greatest.",
 )
+INBOX = Gauge("memesift_inbox_messages", "Messages from `/api/messages` that wait for a worker.")
+INBOX_AGE = Gauge("memesift_inbox_age_seconds", "Age of the oldest of those, or 0.")
 OUTBOX_AGE = Gauge("memesift_outbox_age_seconds", "Age of the oldest unpublished record, or 0.")
+WEBHOOK_ATTEMPTS = Counter(
+    "memesift_webhook_attempts",
+    "Requests to each webhook, by its number, which were `ok` or `failed`.",
+    ["webhook", "outcome"],
+)
+WEBHOOK_AGE = Gauge(
+    "memesift_webhook_age_seconds",
+    "Age of the oldest verdict that waits for a webhook, or 0.",
+    ["webhook"],
+)
 SERVER_UP = Gauge(
     "memesift_server_up", "1 while `kafka` answers, or while `postgres` takes writes.", ["server"]
 )
