@@ -72,9 +72,10 @@ def main() -> None:
         site = Site(database)
         site.drains = False
         site.apply_policy("[rules.listed]\nwhen = 'size(lists) > 0'")
-        stream("no list")
+        stream("a new store")
         site.sql(f"{_COPY}; ANALYZE items", times=options.posts // (_BATCH * _ROUNDS))
         print(f"{site.column('SELECT count(*) FROM memes')[0]:,} posts are stored")
+        stream("no list")
         (changing := threading.Thread(target=change)).start()
         stream("during the change", lambda _: changing.is_alive())
         stream(f"{options.terms:,} terms")

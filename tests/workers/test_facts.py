@@ -16,7 +16,7 @@ from tests.pictures import b64
 from tests.site import MANIFEST, picture
 
 SPANISH = "Buenos días a todos, que tengan una linda semana"
-CAPTION = "a plain joke about the weather, as told at a.com"
+CAPTION = "a plain joke about the weather, or call +49 30 123456"
 NEW_ACCOUNT = "has(meta.days) && meta.days < 2"
 
 
@@ -142,10 +142,10 @@ def test_the_stream_a_backtest_and_a_rescore_see_the_same_facts(site):
 
 
 def test_allowing_a_meme_does_not_excuse_another_qr_code_or_a_new_account(site):
-    site.apply_policy(source(linked="size(links) > 0", new=NEW_ACCOUNT))
+    site.apply_policy(source(phone="size(phones) > 0", new=NEW_ACCOUNT))
     site.post("first", picture(CAPTION), meta={"days": 0})
     site.allow("first", "everywhere")
     site.post("copy", picture(CAPTION, file=1))
-    site.post("code", picture(CAPTION, file=2, qr=["https://scam.com"]))
+    site.post("code", picture(CAPTION, file=2, qr=["tel:+14155552671"]))
     site.post("new", picture(CAPTION, file=3), meta={"days": 0})
-    assert [site.codes(each) for each in ("copy", "code", "new")] == [[], ["linked"], ["new"]]
+    assert [site.codes(each) for each in ("copy", "code", "new")] == [[], ["phone"], ["new"]]
