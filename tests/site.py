@@ -20,7 +20,7 @@ from memesift_workers.ingest.fetch import SlowHosts
 from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.moderation.banks import add_to_bank
 from memesift_workers.moderation.decide import Request, Seen, decide
-from memesift_workers.moderation.reevaluate import drain_pending
+from memesift_workers.moderation.list_search import finish_searches
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.moderation.split import split
 from memesift_workers.service.inbox_jobs import judge_next
@@ -35,9 +35,9 @@ MANIFEST = Bundle.open(DEFAULT_BUNDLE).manifest
 FLAG = "MEMESIFT TEST FLAG"
 
 
-def picture(caption="a plain joke about the weather", template=0, file=0):
+def picture(caption="a plain joke about the weather", template=0, file=0, qr=()):
     """Stands for a picture. Files of one template and caption are copies, with different hashes."""
-    return f"picture|{template}|{file}|{caption}".encode()
+    return "|".join(["picture", str(template), str(file), caption, *qr]).encode()
 
 
 def hash_of(data):
@@ -56,10 +56,10 @@ class Described:
     def _decode(self, data):
         if not data.startswith(b"picture|"):
             return Rejected("not_a_picture", "It is not a picture.")
-        _, template, file, caption = data.decode().split("|")
+        _, template, file, caption, *qr = data.decode().split("|")
         frames, reading = [(int(template), int(file))], Reading(tuple(caption.splitlines()))
         return DecodedPicture(
-            caption, frames, reading, (500, 500), [hash_of(data)], data, False, False, 0, 0
+            caption, frames, reading, (500, 500), [hash_of(data)], data, False, False, 0, 0, qr
         )
 
     def describe(self):
@@ -116,7 +116,7 @@ class Site:
         return result
 
     def drain(self):
-        drain_pending(self.database, self.rulebook)
+        finish_searches(self.database, self.rulebook)
 
     def judge_inbox(self):
         while judge_next(self.pipeline, SlowHosts(), Watchdog(60)):
