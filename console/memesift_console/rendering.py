@@ -9,6 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from pydantic import AfterValidator
 
+from memesift_console.navigation import sections_for
 from memesift_models.bundles.manifest import RISKS
 from memesift_workers.domain.decisions import CATEGORIES
 from memesift_workers.domain.events import clean
@@ -34,7 +35,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals |= {"categories": CATEGORIES, "risks": RISKS}
+TEMPLATES.globals |= {"categories": CATEGORIES, "risks": RISKS, "sections_for": sections_for}
 TEMPLATES.filters |= {"time": _time, "counted": _counted, "number": "{:,}".format}
 TEMPLATES.filters |= {"score": "{:.2f}".format, "percent": "{:.0%}".format}
 TEMPLATES.filters["as_choices"] = lambda names: [(name, name) for name in names]

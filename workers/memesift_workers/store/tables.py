@@ -669,6 +669,17 @@ retrainings = Table(
     Column("report", Text),
 )
 
+# Who changed the policy, a bank, a list, a user, a webhook or the models, by a page or a command.
+changes = Table(
+    "changes",
+    metadata,
+    _serial(),
+    Column("at", _TIME, nullable=False, server_default=_CLOCK),
+    Column("who", Text, nullable=False),
+    Column("area", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+)
+
 # The console's users.
 users = Table(
     "users",
