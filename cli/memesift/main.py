@@ -135,21 +135,21 @@ def console(
 @app.command(epilog='Example: memesift search --describe "cat at a dinner table"')
 def search(
     words: Annotated[
-        list[str] | None, typer.Argument(help="Words of the caption.", show_default=False)
+        list[str] | None,
+        typer.Argument(help="Words of a caption, a text or a name.", show_default=False),
     ] = None,
     picture: Annotated[
         Path | None, typer.Option(help="Find its copies and its family.", show_default=False)
     ] = None,
+    author: Annotated[str, typer.Option(help="An author's name.", show_default=False)] = "",
     describe: Annotated[str, typer.Option(help="What the picture shows.", show_default=False)] = "",
-    limit: Annotated[
-        int, typer.Option(min=1, max=10_000, help="The most copy groups to list.")
-    ] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="The most hits to list.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print one verdict a line.")] = False,
 ) -> None:
-    """Find memes, from the stream and from scans, by words, picture or description."""
+    """Find posts and scanned files by words, author, picture or description."""
     from memesift.commands.search import search_memes
 
-    search_memes(" ".join(words or ()), picture, describe, limit, as_json)
+    search_memes(" ".join(words or ()), author, picture, describe, limit, as_json)
 
 
 @app.command(epilog="Example: memesift report ~/Pictures/memes --out memes.html")
@@ -166,12 +166,23 @@ def report(
         bool,
         typer.Option("--paper-grouping", help="Chain memes at a cosine of 0.8, as the paper does."),
     ] = False,
-    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("report.html"),
+    transparency: Annotated[
+        bool,
+        typer.Option("--transparency", help="Count notices, removals and appeals instead."),
+    ] = False,
+    out: Annotated[
+        Path, typer.Option(help="The file to write. With --transparency, it may end in .csv.")
+    ] = Path("report.html"),
 ) -> None:
     """Write one HTML file on a folder or a time range: groups, emotions and words."""
-    from memesift.commands.report import write_report
+    from memesift.commands.report import write_report, write_transparency
 
-    write_report(paths or [], since, until, paper_grouping, out)
+    if not transparency:
+        write_report(paths or [], since, until, paper_grouping, out)
+    elif paths or paper_grouping:
+        raise UserError("--transparency covers the stream, and takes no PATH or --paper-grouping.")
+    else:
+        write_transparency(since, until, out)
 
 
 @app.command(epilog="Example: memesift train alfred --data ~/labelled-memes")

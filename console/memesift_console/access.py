@@ -17,7 +17,7 @@ from memesift_workers.store.users import Role, User
 OPEN = ("/login", "/welcome", "/enter", "/health")
 
 # Programs and image tags request these paths, so they get a 401 and not the login page.
-_NO_LOGIN_PAGE = ("/api/", "/v1/", "/previews/", "/openapi.json", "/export.csv", "/queue/")
+_NO_LOGIN_PAGE = ("/api/", "/v1/", "/previews/", "/openapi.json", "/export.", "/queue/")
 
 
 def cookie_name(settings: Settings) -> str:

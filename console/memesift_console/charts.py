@@ -1,11 +1,11 @@
-"""Lay out bar charts over time, which the `chart` macro draws as SVG."""
+"""What a chart over time shows. `static/charts.js` draws it on a page, and `report/` in a file."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from itertools import cycle
+from typing import Any, NamedTuple
 
 EMOTIONS = ("joy", "surprise", "sadness", "fear", "disgust", "anger", "neutral")
 # Okabe and Ito's palette, which people with colour blindness can tell apart.
@@ -13,86 +13,81 @@ _COLOURS = ("#e69f00", "#56b4e9", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#
 _FIXED = {"allow": "#56b4e9", "review": "#e69f00", "remove": "#d55e00"}
 _FIXED |= dict(zip(EMOTIONS, _COLOURS, strict=True))
 
+Values = Mapping[tuple[datetime, str], float]
+"""Figures by the start of a step and the name of a series."""
 
-class Bar(NamedTuple):
-    """One bar of a chart. Its position and size are percentages of the plot."""
 
-    x: float
-    y: float
-    width: float
-    height: float
+class Series(NamedTuple):
+    """One value for each step, and one for the whole period. A mean of nothing is None."""
+
+    name: str
     colour: str
-    title: str
+    values: list[float | None]
+    overall: float | None
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A chart's bars, legend and axis labels, ready to draw."""
+    """Counts, which are drawn as stacked bars, or means, which are drawn as lines."""
 
     title: str
-    bars: list[Bar]
-    legend: dict[str, str]
-    top: str
-    first: str
-    last: str
+    unit: str
+    times: list[datetime]
+    step: timedelta
+    series: list[Series]
+    is_mean: bool = False
+
+    @property
+    def ticks(self) -> list[str]:
+        if self.step < timedelta(days=1):
+            return [f"{time.day} {time:%b %H:%M}" for time in self.times]
+        year = " %Y" if self.times[-1] - self.times[0] > timedelta(days=300) else ""
+        return [f"{time.day} {time:%b{year}}" for time in self.times]
+
+    @property
+    def total(self) -> float:
+        return sum(each.overall or 0 for each in self.series)
+
+    def total_at(self, nth: int) -> float:
+        return sum(each.values[nth] or 0 for each in self.series)
+
+    def written(self, value: float | None) -> str:
+        return "–" if value is None else f"{value:.3f}" if self.is_mean else f"{value:,.0f}"
+
+    def for_script(self) -> dict[str, Any]:
+        series = [each._asdict() for each in self.series]
+        return {"ticks": self.ticks, "unit": self.unit, "isMean": self.is_mean, "series": series}
 
 
-def over_time(
-    title: str,
-    values: Mapping[tuple[datetime, str], float],
-    start: datetime,
-    end: datetime,
-    step: timedelta,
-    stacked: bool = True,
+def counts(title: str, values: Values, start: datetime, end: datetime, step: timedelta) -> Chart:
+    """Chart counts of posts, in every step from `start` until just before `end`."""
+    times, series = _steps(start, end, step), []
+    for name, colour in _coloured(values).items():
+        found = [values.get((time, name), 0) for time in times]
+        series.append(Series(name, colour, [*found], sum(found)))
+    return Chart(title, "Posts", times, step, series)
+
+
+def means(
+    title: str, sums: Values, sizes: Values, start: datetime, end: datetime, step: timedelta
 ) -> Chart:
-    """Lay out a bar chart from `values`, which are keyed by a step's start and a series name.
-
-    The series of one step are stacked, or stand side by side if `stacked` is false.
-    """
-    steps = (end - start) // step + 1
-    names = _in_order({name for _, name in values})
-    legend = {
-        name: _FIXED.get(name, _COLOURS[(2 * n + 2) % len(_COLOURS)])
-        for n, name in enumerate(names)
-    }
-    totals: Counter[datetime] = Counter()
-    for (time, _), value in values.items():
-        totals[time] += value  # type: ignore[assignment]
-    top = _round_up(max((totals if stacked else values).values(), default=0))
-    stamp = "%Y-%m-%d" if step >= timedelta(days=1) else "%m-%d %H:%M"
-    bars, slot = [], 100 / steps
-    for time in sorted(totals):
-        level, left = 0.0, ((time - start) // step + 0.1) * slot
-        for place, name in enumerate(names):
-            if value := values.get((time, name), 0):
-                height, width = 100 * value / top, 0.8 * slot / (1 if stacked else len(names))
-                level = level * stacked + height
-                x, hint = (
-                    left + width * place * (not stacked),
-                    f"{time:{stamp}}, {name}: {value:,.6g}",
-                )
-                bars.append(
-                    Bar(
-                        round(x, 2),
-                        round(100 - level, 2),
-                        round(width, 2),
-                        round(height, 2),
-                        legend[name],
-                        hint,
-                    )
-                )
-    return Chart(title, bars, legend, f"{top:,.10g}", f"{start:{stamp}}", f"{end:{stamp}} UTC")
+    """Chart scores, each as its sum divided by the count of the posts that have it."""
+    times, series = _steps(start, end, step), []
+    for name, colour in _coloured(sizes).items():
+        pairs = [(sums.get((time, name), 0), sizes.get((time, name), 0)) for time in times]
+        found = [total / size if size else None for total, size in pairs]
+        total, size = map(sum, zip(*pairs, strict=True))
+        series.append(Series(name, colour, found, total / size if size else None))
+    return Chart(title, "Mean score", times, step, series, is_mean=True)
 
 
-def _in_order(names: Iterable[str]) -> list[str]:
-    """Sort series names: those with a fixed colour first, and the rest alphabetically."""
-    known = list(_FIXED)
-    return sorted(
-        names, key=lambda name: (known.index(name) if name in known else len(known), name)
-    )
+def _steps(start: datetime, end: datetime, step: timedelta) -> list[datetime]:
+    return [start + nth * step for nth in range(math.ceil((end - start) / step))]
 
 
-def _round_up(value: float) -> float:
-    """Round the top of an axis up to 1, 2, 3 or 5 times a power of ten."""
-    unit = 10 ** math.floor(math.log10(value)) if value > 0 else 1
-    return next(times * unit for times in (1, 2, 3, 5, 10) if times * unit >= value)
+def _coloured(values: Values) -> dict[str, str]:
+    """Give each series its colour: first those with a fixed one, and then the rest by name."""
+    names = {name for (_, name), value in values.items() if value}
+    fixed = {name: colour for name, colour in _FIXED.items() if name in names}
+    spare = cycle(_COLOURS[2:] + _COLOURS[:2])
+    return fixed | dict(zip(sorted(names - fixed.keys()), spare, strict=False))

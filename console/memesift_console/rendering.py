@@ -1,6 +1,6 @@
 """Fill the templates. Everything in them is escaped."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,6 +28,16 @@ def _counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
+def _time_taken(taken: timedelta | None) -> str:
+    if taken is None:
+        return "–"
+    seconds = max(taken.total_seconds(), 0)
+    for unit, size in (("days", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.0f} s"
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(HERE / "templates"),
     autoescape=True,
@@ -38,6 +48,7 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.globals |= {"categories": CATEGORIES, "risks": RISKS, "sections_for": sections_for}
 TEMPLATES.filters |= {"time": _time, "counted": _counted, "number": "{:,}".format}
 TEMPLATES.filters |= {"score": "{:.2f}".format, "percent": "{:.0%}".format}
+TEMPLATES.filters["time_taken"] = _time_taken
 TEMPLATES.filters["as_choices"] = lambda names: [(name, name) for name in names]
 
 

@@ -10,7 +10,6 @@ from sqlalchemy import Row
 
 from memesift_console.admission import Admission, BoundedThreads
 from memesift_console.torch_process import TorchProcess
-from memesift_core.errors import UserError
 from memesift_core.settings import Settings
 from memesift_models.bundles.bundle import ServingConfig
 from memesift_models.media.budget import TooHeavy
@@ -25,8 +24,6 @@ from memesift_workers.store.database import Database
 from memesift_workers.store.queries import search
 
 Result = TypeVar("Result")
-
-_LONGEST_SEARCH = 500
 
 
 class Services:
@@ -63,16 +60,10 @@ class Services:
         self._drain(AT_ONCE)
         later.add_task(self._drain, math.inf)
 
-    def search(self, words: str, description: str, limit: int) -> Sequence[Row]:
-        """Search the stream's memes by their words or by a description. Raises `UserError`."""
-        if bool(words.strip()) == bool(description.strip()):
-            raise UserError("Give either words or a description.")
-        if words.strip():
-            with self.database.begin() as connection:
-                return search.by_words(connection, words[:_LONGEST_SEARCH], limit, scanned=False)
+    def search_by_description(self, description: str, limit: int) -> Sequence[Row]:
         manifest = self.live_config().bundles()[0].manifest
         with self._describing.place():
-            vector = self.torch.description_vector(manifest.encoders, description[:_LONGEST_SEARCH])
+            vector = self.torch.description_vector(manifest.encoders, description)
         with self.database.begin() as connection:
             return search.by_description(connection, vector, manifest, limit, scanned=False)
 

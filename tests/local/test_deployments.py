@@ -134,7 +134,7 @@ def test_every_panel_has_data(stack, prometheus):
 
     stack.post("for the panels", encode(scenery(80, "MEMESIFT TEST FLAG")))
     stack.post("junk for the panels", b"junk")
-    stack.sql("INSERT INTO tallies VALUES (now() - interval '3 days', 'earlier', '', 1, 0, 0, 0)")
+    stack.sql("INSERT INTO tallies VALUES (now() - interval '3 days', 'earlier', '', 1,0,0,0,1,1)")
     stack.sql(
         "INSERT INTO retrainings (last_ruling, outcome, summary) VALUES (0, 'too_few', 'A test.')"
     )

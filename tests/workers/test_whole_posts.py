@@ -14,7 +14,7 @@ from memesift_workers.moderation.split import split
 from memesift_workers.retention.erase import erase
 from memesift_workers.retention.sweep import sweep
 from memesift_workers.store import history
-from memesift_workers.store.queries import search
+from memesift_workers.store.queries import word_search
 from tests.pictures import b64
 from tests.site import Described, picture
 
@@ -215,7 +215,7 @@ def test_one_of_several_pictures_can_be_split_off(site):
 
 def test_search_backtest_and_rescore_see_every_picture(site):
     site.send("a", listing(BAD, CAT))
-    [hit] = site.call(search.by_words, "cat", 5, scanned=False)
+    [hit] = site.call(word_search.by_words, "cat", 5, scanned=False).hits
     assert (hit.id, hit.image, hit.words) == ("a", 1, "a cat that sits in a small box")
     source, now = "[rules.cats]\nwhen = 'caption.contains(\"cat\")'", datetime.now(UTC)
     period = (now - timedelta(1), now)

@@ -1,16 +1,17 @@
 """Serve the trends page: what is being posted, how scores move, and how the models are doing."""
 
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from sqlalchemy import Row
 
+from memesift_console import charts
 from memesift_console.access import Viewer
-from memesift_console.charts import over_time
+from memesift_console.period import Period, chosen_period
 from memesift_console.rendering import page
 from memesift_console.services import AppServices
-from memesift_models.bundles.manifest import RISKS
 from memesift_workers.store import retrainings, tallies
 from memesift_workers.store.queries import browse, model_health
 
@@ -24,34 +25,35 @@ def trends_page(
     request: Request,
     services: AppServices,
     _: Viewer,
-    days: Annotated[int, Query(ge=1, le=365)] = 1,
+    period: Annotated[Period, Depends(chosen_period(usual_days=1))],
 ) -> Response:
-    unit, step = ("hour", timedelta(hours=1)) if days <= 2 else ("day", timedelta(days=1))
-    end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    end = end if unit == "hour" else end.replace(hour=0)
-    start = end - timedelta(days) + step
     with services.database.begin() as connection:
-        totals, measured = (
-            tallies.since(connection, start, unit),
-            model_health.measure(connection),
-        )
-        groups = {
-            "largest": browse.largest(connection, _GROUPS),
-            "growing": browse.growing(connection, _GROUPS),
-        }
-    actions, emotions, posts, sums = (Counter[Any]() for _ in range(4))
-    for row in totals:
-        actions[row.start, row.action] += int(row.posts)
-        emotions[row.start, row.emotion or "none"] += int(row.posts)
-        posts[row.start] += int(row.posts)
-        sums.update({(row.start, risk): getattr(row, risk) for risk in RISKS})
-    means = {key: round(total / posts[key[0]], 3) for key, total in sums.items() if posts[key[0]]}
-    charts = [
-        over_time("Posts by action", +actions, start, end, step),
-        over_time("Posts by emotion", +emotions, start, end, step),
-        over_time("Mean risks", means, start, end, step, stacked=False),
-    ]
-    return page(request, "trends", days=days, charts=charts, health=measured, **groups)
+        rows = tallies.between(connection, period.start, period.end, period.step)
+        health = model_health.measure(connection)
+        largest, growing = browse.largest(connection, _GROUPS), browse.growing(connection, _GROUPS)
+    models = {"health": health, "largest_drift": max(health.drift.values(), key=abs, default=0)}
+    groups = {"largest": largest, "growing": growing}
+    return page(request, "trends", period=period, **_figures(rows, period), **models, **groups)
+
+
+def _figures(rows: Sequence[Row], period: Period) -> dict[str, Any]:
+    actions, by_action, by_emotion, sums, sizes = (Counter[Any]() for _ in range(5))
+    for row in rows:
+        actions[row.action] += row.posts
+        by_action[row.start, row.action] += row.posts
+        if row.emotion:
+            by_emotion[row.start, row.emotion] += row.posts
+        for risk, count in tallies.COUNT_OF.items():
+            sums[row.start, risk] += getattr(row, risk)
+            sizes[row.start, risk] += getattr(row, count)
+    steps = (period.start, period.end, period.step)
+    return {
+        "actions": actions,
+        "unread": sum(row.posts - row.scored for row in rows),
+        "by_action": charts.counts("Posts by action", by_action, *steps),
+        "by_emotion": charts.counts("Posts with a picture, by emotion", by_emotion, *steps),
+        "mean_risks": charts.means("Mean risks", sums, sizes, *steps),
+    }
 
 
 @router.get("/retrainings/{run}")

@@ -1,6 +1,5 @@
 """Render the HTML report, with its groups, charts and word clouds."""
 
-import base64
 import io
 import re
 from collections import Counter, defaultdict
@@ -11,9 +10,10 @@ from typing import Any
 from sqlalchemy import Connection, Row
 from wordcloud import STOPWORDS, WordCloud
 
-from memesift_console.charts import Chart, over_time
-from memesift_console.rendering import HERE, TEMPLATES
+from memesift_console import charts
 from memesift_console.report import statistics
+from memesift_console.report.drawing import data_url
+from memesift_console.report.file import render_file
 from memesift_workers.domain.grouping.margins import HANDLE
 from memesift_workers.store import previews
 from memesift_workers.store.queries import reporting
@@ -45,9 +45,9 @@ def report_page(connection: Connection, subject: str, paper_grouping: bool) -> s
         for by, n in (("size", _GROUPS), ("growth", _GROUPS // 2))
     )
     labels = [meme.labels for meme in distinct]
-    return TEMPLATES.get_template("report.html").render(
+    return render_file(
+        "report",
         subject=subject,
-        styles=(HERE / "static/console.css").read_text("utf-8"),
         totals=totals,
         drawn=len(distinct),
         paper_grouping=paper_grouping,
@@ -67,16 +67,16 @@ def _group(connection: Connection, group: Row) -> dict[str, Any]:
     return group._asdict() | {
         "caption": memes[0].caption if memes else "",
         "emotion": memes[0].labels.get("emotion") if memes else None,
-        "pictures": [_data_url("jpeg", jpeg) for jpeg in jpegs],
+        "pictures": [data_url("jpeg", jpeg) for jpeg in jpegs],
     }
 
 
-def _emotions(connection: Connection, start: datetime, end: datetime) -> Chart:
+def _emotions(connection: Connection, start: datetime, end: datetime) -> charts.Chart:
     span = end - start
     step = next((each for each in _STEPS if span / each < _MOST_BARS), span / _MOST_BARS)
     start = start.replace(second=0, microsecond=0)
     counts = reporting.emotions(connection, start, step)
-    return over_time("Posts by emotion", counts, start, end, step)
+    return charts.counts("Posts by emotion", counts, start, end + timedelta.resolution, step)
 
 
 def _clouds(memes: Sequence[Meme]) -> dict[str, tuple[str, list[str]]]:
@@ -99,11 +99,7 @@ def _clouds(memes: Sequence[Meme]) -> dict[str, tuple[str, list[str]]]:
             file = io.BytesIO()
             cloud.generate_from_frequencies(counts).to_image().save(file, "PNG")
             clouds[emotion] = (
-                _data_url("png", file.getvalue()),
+                data_url("png", file.getvalue()),
                 [word for word, _ in counts.most_common(5)],
             )
     return clouds
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

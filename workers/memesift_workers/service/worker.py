@@ -25,7 +25,7 @@ from memesift_workers.service import gauges, upkeep
 from memesift_workers.service.health import serve_health
 from memesift_workers.service.inbox_jobs import judge_inbox
 from memesift_workers.service.parked_jobs import finish_parked
-from memesift_workers.service.repairs import regroup_stored
+from memesift_workers.service.repairs import index_stored, regroup_stored
 from memesift_workers.service.servers import Servers
 from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.service.webhook_jobs import Dispatcher
@@ -70,6 +70,7 @@ def run_worker(settings: Settings, readers: Readers, heavy: Readers, analyzer: A
     _keep_running(partial(upkeep.reevaluate_pending, database, rulebook, relay.wake))
     _keep_running(partial(upkeep.search_for_lists, database, rulebook))
     _keep_running(partial(regroup_stored, database, settings))
+    _keep_running(partial(index_stored, database))
     _keep_running(partial(upkeep.housekeep, database, settings))
     _keep_running(partial(gauges.watch_outbox, database, servers))
     _keep_running(partial(gauges.watch_lag, brokers, watchdog, servers))

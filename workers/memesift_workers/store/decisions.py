@@ -132,7 +132,8 @@ def reach(connection: Connection, key: bytes, scope: Scope, image: int | None = 
 
 
 def log(connection: Connection, before: int | None, moderator: str, limit: int) -> Sequence[Row]:
-    where = "(:before IS NULL OR rulings.id < :before) AND (:who = '' OR moderator = :who)"
+    where = """(:before IS NULL OR rulings.id < :before)
+        AND (:who = '' OR lower(moderator) = lower(:who))"""
     return sql(connection, _LOG.format(where), before=before, who=moderator, limit=limit).all()
 
 

@@ -29,7 +29,7 @@ _ADD_SPLIT = """
     VALUES (clock_timestamp(), :key, 'split', :who, :group)"""
 _COUNTED = """
     SELECT counted.* FROM unnest(CAST(:keys AS bytea[])) AS key, LATERAL (
-        SELECT first_seen_at, status, action, emotion, risk FROM post_history
+        SELECT item_key, first_seen_at, status, action, emotion, risk, text_only FROM post_history
         WHERE item_key = key AND status <> 'deleted' ORDER BY id DESC LIMIT 1
     ) AS counted"""
 # A deleted post's verdict cannot change any more, so its strike ends when its removal is undone.
@@ -61,6 +61,10 @@ def add(
         return
     editions = {key: post.edition for key, post in stored.items()}
     deleted_at = {key: n for n, (key, p) in enumerate(revisions) if p.finding.status == "deleted"}
+    leaving = _counted(
+        connection, {k for k, p in revisions if k in stored and p.finding.status != "deleted"}
+    )
+    removed = {bytes(row["item_key"]): row["action"] == "remove" for row in leaving}
     rows, counted = [], {}
     for nth, (key, post) in enumerate(revisions):
         with_words = editions.get(key) != post.edition and nth > deleted_at.get(key, -1)
@@ -68,7 +72,9 @@ def add(
         editions[key] = post.edition
         if post.finding.status != "deleted":
             counted[key] = row
-    tallies.move(connection, _counted(connection, counted.keys() & stored.keys()), counted.values())
+            if (is_removed := post.finding.action == "remove") != removed.get(key, False):
+                row["change"], removed[key] = "removed" if is_removed else "restored", is_removed
+    tallies.move(connection, leaving, counted.values())
     sql(connection, _ADD, rows=to_json(rows).decode())
 
 
@@ -121,4 +127,5 @@ def _row(key: bytes, post: Post, with_words: bool) -> dict[str, Any]:
         "created_time": as_time(finding.created_at),
         "emotion": (finding.labels or {}).get("emotion", {}).get("label"),
         "risk": finding.risk,
+        "text_only": post.is_text_only,
     }

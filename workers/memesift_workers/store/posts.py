@@ -15,7 +15,7 @@ from memesift_workers.domain.policy.facts import Context, Facts
 from memesift_workers.domain.policy.policy import Fired
 from memesift_workers.domain.posts import OWN_CARD, BankMatch, PictureState, Post, Removal
 from memesift_workers.domain.verdicts import Finding, ReportOutcome
-from memesift_workers.store import counts
+from memesift_workers.store import counts, search_index
 from memesift_workers.store.bulk import as_bytea
 from memesift_workers.store.database import sql
 from memesift_workers.store.locks import Lock, lock
@@ -183,9 +183,11 @@ def write(
         key for key, post in changed.items() if _listing(post) != _listing(stored.get(key))
     ]:
         sql(connection, f"{_UNLIST_PICTURES}; {_LIST_PICTURES}", keys=keys)
+    search_index.update(connection, stored, changed, origin == "scan")
 
 
 def delete(connection: Connection, keys: Collection[bytes]) -> None:
+    search_index.delete_of(connection, keys)
     sql(connection, "DELETE FROM items WHERE key = ANY(:keys)", keys=list(keys))
 
 

@@ -27,7 +27,7 @@ from sqlalchemy import (
     UniqueConstraint,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, TSVECTOR
 
 metadata = MetaData()
 
@@ -169,6 +169,15 @@ post_history = Table(
     Column("risk", _JSON),
     Column("caption", Text),
     Column("text", Text),
+    Column("text_only", Boolean, nullable=False, server_default=text("false")),
+    # "removed" or "restored", if this revision did that to the post.
+    Column("change", Text),
+    Index(
+        "post_history_changes",
+        "at",
+        postgresql_include=["change", "source", "category", "first_seen_at"],
+        postgresql_where=text("change IS NOT NULL"),
+    ),
     Index("post_history_by_post", "item_key", "id"),
     Index("post_history_by_age", "first_seen_at"),
     Index("post_history_strikes", "author_key", postgresql_where=text("action = 'remove'")),
@@ -197,6 +206,7 @@ post_reports = Table(
     # The decision whose outcome has been published.
     Column("announced", BigInteger),
     UniqueConstraint("item_key", "digest", "timestamp_ms"),
+    Index("post_reports_by_age", "received_at"),
     Index("post_reports_by_reporter", "reporter", postgresql_where=text("reporter IS NOT NULL")),
     Index(
         "post_reports_by_answer", "answered_by", postgresql_where=text("answered_by IS NOT NULL")
@@ -239,6 +249,8 @@ rulings = Table(
     Index("rulings_by_selection", "selection", postgresql_where=text("selection IS NOT NULL")),
     Index("rulings_analysis_id_idx", "analysis_id"),
     Index("rulings_copy_group_idx", "copy_group"),
+    Index("rulings_by_any_case", text("lower(moderator)"), "id"),
+    Index("rulings_audits", "decided_at", postgresql_where=text("audit")),
     Index("rulings_decided_at_idx", "decided_at"),
     Index("rulings_item_key_idx", "item_key"),
 )
@@ -286,7 +298,6 @@ analyses = Table(
     UniqueConstraint("image_sha256", "reader", "model_version"),
     Index("analyses_copy_group_id_idx", "copy_group", "id"),
     Index("analyses_family_idx", "family"),
-    Index("analyses_words", text("to_tsvector('english', caption)"), postgresql_using="gin"),
 )
 
 # Small JPEGs for moderators, by the SHA-256 of the file.
@@ -405,7 +416,8 @@ group_counts = Table(
     Index("group_counts_size_idx", "size"),
 )
 
-# Running counts for trends, by the hour. Each risk is a sum over the posts.
+# Running counts for trends, by the hour. Of the `posts`, the `scored` could be read, and the
+# `pictured` also have a picture. Each risk is a sum over one of those two.
 tallies = Table(
     "tallies",
     metadata,
@@ -416,6 +428,53 @@ tallies = Table(
     Column("hate", Double, nullable=False),
     Column("abuse", Double, nullable=False),
     Column("harm", Double, nullable=False),
+    Column("scored", BigInteger, nullable=False, server_default=text("0")),
+    Column("pictured", BigInteger, nullable=False, server_default=text("0")),
+)
+
+# The words of each caption, text and author's name, with the count of the posts that share them.
+# Newer entries have higher ids, and those that come from `search_backlog` have negative ones.
+search_entries = Table(
+    "search_entries",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("digest", LargeBinary, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("scanned", Boolean, nullable=False),
+    Column("copy_group", BigInteger),
+    Column("words", TSVECTOR, nullable=False),
+    Column("posts", BigInteger, nullable=False),
+    UniqueConstraint("digest"),
+    *(
+        Index(
+            f"search_entries_by_{name}",
+            "words",
+            postgresql_using="gin",
+            postgresql_with={"gin_pending_list_limit": 512},
+            postgresql_where=text(kinds),
+        )
+        for name, kinds in (("words", "kind <> 'author'"), ("name", "kind = 'author'"))
+    ),
+    Index("search_entries_authors", "id", postgresql_where=text("kind = 'author'")),
+    Index("search_entries_by_group", "copy_group", "id", postgresql_where=text("kind = 'caption'")),
+)
+
+# The posts of each of `search_entries`. `image` is the place in `images` of a caption's picture.
+search_links = Table(
+    "search_links",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("item_key", LargeBinary, primary_key=True),
+    Column("image", Integer),
+    Index("search_links_by_post", "item_key"),
+)
+
+# The posts that were stored before the search index and are not in it yet, newest first.
+search_backlog = Table(
+    "search_backlog",
+    metadata,
+    Column("place", BigInteger, primary_key=True, autoincrement=False),
+    Column("item_key", LargeBinary, nullable=False),
 )
 
 # What has been used of each daily cap, on removals by a rule and on audits.

@@ -1,11 +1,9 @@
 """Query the posts, groups and totals that the console's pages show."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
-from sqlalchemy import Connection, CursorResult, Row
+from sqlalchemy import Connection, Row
 
-from memesift_models.bundles.manifest import RISKS
 from memesift_workers.store.database import sql
 from memesift_workers.store.queries.tiles import TILE_COLUMNS, one_post_showing
 
@@ -23,7 +21,7 @@ _FILES = f"""
             AND earlier.copy_group = :group AND its.origin = 'stream' LIMIT 1
     ) IS NULL ORDER BY file.id LIMIT :limit"""
 _GROUPS = f"""
-    SELECT {TILE_COLUMNS}, size, growth FROM ({{}}) AS chosen
+    SELECT {TILE_COLUMNS}, size, flagged, growth FROM ({{}}) AS chosen
     {one_post_showing("copy_group = chosen.copy_group AND origin = 'stream'")}
     ORDER BY {{}} DESC"""
 _LARGEST = "SELECT * FROM meme_groups WHERE size > 1 ORDER BY size DESC LIMIT :limit"
@@ -31,19 +29,6 @@ _GROWING = """SELECT * FROM (
         SELECT * FROM meme_groups WHERE size > 1 AND last_seen_at > now() - interval '3 hours'
         ORDER BY last_seen_at DESC LIMIT 5000
     ) AS recent WHERE growth > 1 ORDER BY growth DESC LIMIT :limit"""
-_EXPORT = f"""
-    SELECT id, post_id, first_seen_at, status, action, source, revision, author, channel,
-        coalesce((
-            SELECT string_agg(each->>'caption', E'\\n') FROM jsonb_array_elements(images) AS each
-        ), caption) AS caption, text,
-        {", ".join(f"risk->>'{name}' AS {name}" for name in RISKS)},
-        labels->'emotion'->>'label' AS emotion, labels->'sentiment'->>'label' AS sentiment,
-        (SELECT string_agg(each->>'code',
-            ' ') FROM jsonb_array_elements(reasons) AS each) AS reasons,
-        copy_group, family, key
-    FROM items WHERE origin = 'stream' AND status <> 'deleted' AND first_seen_at >= :at
-        AND (first_seen_at, key) > (:at, :key) AND (action <> 'allow' OR NOT :flagged)
-    ORDER BY first_seen_at, key LIMIT 2000"""
 
 
 def post(connection: Connection, key: bytes) -> Row | None:
@@ -63,11 +48,3 @@ def largest(connection: Connection, limit: int) -> Sequence[Row]:
 def growing(connection: Connection, limit: int) -> Sequence[Row]:
     """Return one post from each of the fastest-growing copy groups of the last three hours."""
     return sql(connection, _GROUPS.format(_GROWING, "growth"), limit=limit).all()
-
-
-def exported(connection: Connection, at: datetime, key: bytes, flagged: bool) -> CursorResult:
-    """Return the next page of posts to export, after the post with the time `at` and `key`.
-
-    A row's last column is its key, which the caller needs to ask for the following page.
-    """
-    return sql(connection, _EXPORT, at=at, key=key, flagged=flagged)

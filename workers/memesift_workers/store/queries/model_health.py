@@ -8,15 +8,24 @@ from sqlalchemy import Connection, Row
 
 from memesift_models.bundles.manifest import RISKS
 from memesift_workers.store.database import sql
+from memesift_workers.store.tallies import COUNT_OF
 
+# A post counts once, by its last decision, unless a later one on its group has replaced that.
 _REMOVED = """
-    SELECT count(*) FILTER (WHERE action = 'remove'), count(*) FROM rulings
-    WHERE undone_at IS NULL AND decided_at > now() - :days * interval '1 day'
-        AND CASE WHEN :audit THEN audit ELSE was_flagged END"""
+    SELECT count(*) FILTER (WHERE action = 'remove'), count(*) FROM (
+        SELECT DISTINCT ON (item_key) id, action, scope, channel, copy_group, audit, was_flagged
+        FROM rulings WHERE undone_at IS NULL AND item_key IS NOT NULL AND {0}
+            AND decided_at > now() - :days * interval '1 day'
+        ORDER BY item_key, id DESC
+    ) AS last WHERE {1} AND (scope = 'post' OR (
+        SELECT true FROM rulings AS later
+        WHERE later.copy_group = last.copy_group AND later.id > last.id AND undone_at IS NULL
+            AND (scope = 'everywhere' OR scope = 'channel' AND later.channel = last.channel) LIMIT 1
+    ) IS NULL)"""
 _MEANS = f"""
-    SELECT {", ".join(f"sum({risk}) / sum(posts)" for risk in RISKS)} FROM tallies
-    WHERE hour > now() - interval '8 days' GROUP BY hour > now() - interval '1 day'
-    HAVING sum(posts) > 0 ORDER BY min(hour)"""
+    SELECT {", ".join(f"sum({risk}) / nullif(sum({COUNT_OF[risk]}), 0)" for risk in RISKS)}
+    FROM tallies WHERE hour > now() - interval '8 days' GROUP BY hour > now() - interval '1 day'
+    ORDER BY min(hour)"""
 
 
 class Share(NamedTuple):
@@ -45,7 +54,7 @@ class Health:
 
     cards: int
     agreement: Share
-    """The share of removals among the last week's decisions on posts that rules flagged."""
+    """The share of removals among the posts that rules flagged and that were decided this week."""
     misses: Share
     """The share of removals among the last month's answered audits."""
     drift: dict[str, float]
@@ -55,14 +64,15 @@ class Health:
 
 def measure(connection: Connection) -> Health:
     means = sql(connection, _MEANS).all()
-    drift = {r: means[1][n] - means[0][n] for n, r in enumerate(RISKS)} if len(means) == 2 else {}
+    pairs = zip(RISKS, *means, strict=True) if len(means) == 2 else ()
+    drift = {risk: now - before for risk, before, now in pairs if None not in (before, now)}
     last = (
         "SELECT id, started_at, outcome, summary, version FROM retrainings ORDER BY id DESC LIMIT 1"
     )
     return Health(
         sql(connection, "SELECT count(*) FROM cards").scalar_one(),
-        Share(*sql(connection, _REMOVED, days=7, audit=False).one()),
-        Share(*sql(connection, _REMOVED, days=30, audit=True).one()),
+        Share(*sql(connection, _REMOVED.format("true", "was_flagged"), days=7).one()),
+        Share(*sql(connection, _REMOVED.format("audit", "true"), days=30).one()),
         drift,
         sql(connection, last).first(),
     )

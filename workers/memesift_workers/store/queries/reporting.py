@@ -23,13 +23,14 @@ _GATHER = """
     CREATE TEMPORARY TABLE reported ON COMMIT DROP AS
     {}"""
 # The stream's posts count from the history, so a deleted one counts too, without its picture.
+# One that could not be read is in no group.
 _RANGE = """
     SELECT coalesce(counted.created_time, counted.first_seen_at) AS time,
-        coalesce(counted.copy_group, -analysis_id, -counted.id) AS copies, analysis_id,
+        CASE WHEN counted.status = 'ok'
+            THEN coalesce(counted.copy_group, -analysis_id, -counted.id) END AS copies, analysis_id,
         counted.action <> 'allow' AS flagged, emotion
     FROM counted_verdicts AS counted JOIN items ON items.key = item_key
-    WHERE counted.first_seen_at >= :since AND counted.first_seen_at < :until
-        AND counted.status = 'ok'"""
+    WHERE counted.first_seen_at >= :since AND counted.first_seen_at < :until"""
 _FILES = """
     SELECT coalesce(changed, first_seen_at) AS time, coalesce(copy_group, -analysis_id) AS copies,
         analysis_id, action <> 'allow' AS flagged, labels->'emotion'->>'label' AS emotion
@@ -46,14 +47,15 @@ _LEADING = """
     WITH leading_ AS (
         SELECT copies, count(*) AS size, count(*) FILTER (WHERE time >= :recent) AS growth,
             count(*) FILTER (WHERE flagged) AS flagged
-        FROM reported GROUP BY copies ORDER BY {0} DESC, copies LIMIT :limit
+        FROM reported WHERE copies IS NOT NULL
+        GROUP BY copies ORDER BY {0} DESC, copies LIMIT :limit
     )
     SELECT size, growth, leading_.flagged,
         (array_agg(DISTINCT analysis_id ORDER BY analysis_id))[1 \\: :files] AS analyses
     FROM leading_ JOIN reported USING (copies) WHERE {0} > 1
     GROUP BY copies, size, growth, leading_.flagged ORDER BY {0} DESC, copies"""
-_EMOTIONS = """SELECT date_bin(:step, time, :start), coalesce(emotion, 'none'), count(*)
-    FROM reported GROUP BY 1, 2"""
+_EMOTIONS = """SELECT date_bin(:step, time, :start), emotion, count(*)
+    FROM reported WHERE emotion IS NOT NULL GROUP BY 1, 2"""
 _SAMPLE = """SELECT min(analysis_id) FROM reported WHERE analysis_id IS NOT NULL
     GROUP BY copies ORDER BY hashint8(copies) LIMIT :most"""
 _MEMES = """

@@ -1,4 +1,4 @@
-"""Find memes by their words, by a picture or by a description. A copy group is one hit."""
+"""Find memes by a picture or by a description. A copy group is one hit."""
 
 from collections.abc import Sequence
 
@@ -16,24 +16,12 @@ from memesift_workers.store.queries.tiles import TILE_COLUMNS, one_post_showing
 _SPARE = 4
 _HITS = f"""
     SELECT {TILE_COLUMNS}, found.score, found.kind, found.copy_group AS found_group,
-        coalesce(size, 0) AS size
+        coalesce(size, 0) AS size, flagged
     FROM unnest(CAST(:groups AS bigint[]), CAST(:scores AS float[]), CAST(:kinds AS text[]))
         WITH ORDINALITY AS found (copy_group, score, kind, place)
     {one_post_showing("copy_group = found.copy_group AND origin = ANY(:origins)")}
     LEFT JOIN group_counts ON group_counts.copy_group = found.copy_group
     ORDER BY place LIMIT :limit"""
-# The index is slow for common words, and reading captions from the newest back is slow for rare
-# ones. Left to choose, the planner reads far too many.
-_NEWEST = "(SELECT * FROM analyses ORDER BY id DESC LIMIT 3000) AS newest"
-_WORDS = """
-    WITH found AS MATERIALIZED (
-        SELECT id, copy_group FROM {}
-        WHERE to_tsvector('english', caption) @@ websearch_to_tsquery('english', :words)
-    ) SELECT copy_group FROM found ORDER BY id DESC LIMIT :limit"""
-# For words that full-text search drops as too common.
-_PHRASE = """
-    SELECT id FROM (SELECT id, caption FROM copy_groups ORDER BY id DESC LIMIT 20000) AS newest
-    WHERE strpos(lower(caption), lower(:words)) > 0 ORDER BY id DESC LIMIT :limit"""
 _NEAREST = """
     SELECT id, -(vector <#> CAST(:vector AS halfvec)) AS score FROM copy_groups
     WHERE fingerprint = :fingerprint AND {} ORDER BY vector <#> CAST(:vector AS halfvec)
@@ -43,21 +31,6 @@ _NEWEST_OF_FAMILY = (
 )
 
 _Found = dict[int, tuple[float | None, str]]
-
-
-def by_words(connection: Connection, words: str, limit: int, scanned: bool) -> Sequence[Row]:
-    """Find memes by their captions, newest first.
-
-    Quotes keep a phrase together, `or` offers a choice and `-` leaves a word out.
-    """
-    terms = "SELECT numnode(websearch_to_tsquery('english', :words))"
-    indexed = sql(connection, terms, words=words).scalar()
-    for statement in map(_WORDS.format, (_NEWEST, "analyses")) if indexed else [_PHRASE]:
-        ids = sql(connection, statement, words=words, limit=limit * _SPARE**2).scalars()
-        hits = _hits(connection, dict.fromkeys(filter(None, ids), (None, "words")), limit, scanned)
-        if len(hits) == limit:
-            break
-    return hits
 
 
 def by_match(

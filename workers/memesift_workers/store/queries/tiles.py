@@ -1,7 +1,8 @@
 """SQL for showing a file or a copy group by one of its posts, which may have other pictures too."""
 
-TILE_COLUMNS = """items.*, is_sealed(items), shown.image,
-    coalesce(items.images->shown.image->>'caption', items.caption, items.text) AS words"""
+SHOWN_COLUMNS = "items.*, is_sealed(items), shown.image"
+WORDS = "coalesce(items.images->shown.image->>'caption', items.caption, items.text)"
+TILE_COLUMNS = f"{SHOWN_COLUMNS}, {WORDS} AS words"
 
 
 def one_post_showing(condition: str) -> str:
