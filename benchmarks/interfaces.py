@@ -1,15 +1,17 @@
 """Time the pages, API routes, SQL views and commands, on a home that `benchmarks.store` filled.
 
-The stack is up meanwhile. It adds posts, decisions and policies to the store.
+The stack is up meanwhile. It adds posts, decisions and policies to the store. With `--pages`, only
+Postgres and a console run, and a home that `benchmarks.large_store` filled is enough.
 """
 
 import random
 import re
 import shlex
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,14 +19,32 @@ import httpx
 
 from benchmarks import memes
 from benchmarks.timing import timed
+from memesift_core.settings import Settings
+from memesift_local import probes
+from memesift_local.home import Home
+from memesift_local.store import opened
 from memesift_workers.domain.policy.default import default_source
+from memesift_workers.store.database import sql
 from memesift_workers.store.posts import key_of
-from tests.harness import Stack, run, succeed
+from tests.harness import COMMAND, Stack, environment, eventually, run, succeed
 
 DOCS = Path(__file__).parents[1] / "docs"
 WORDS = ("cat", "when you", "pizza party", "teacher", "xylophone", "don't", '"my mom"', "the")
+PHRASES = ('"this is"', '"not all men"', '"when you"', '"the you"', "cat or dog", "you -the")
 SCENES = ("a dog in a burning room", "two men shaking hands", "a cartoon frog", "a crowded street")
 VIEWS = ("memes", "flagged_memes", "posts", "meme_groups", "decisions", "scanned_memes")
+VIEWS += ("history", "reports")
+# What needs no model. `Caller` fills in the names in braces.
+PAGES = """
+    / /?reason=hate /?reason=reported /?emotion=fear /?channel=channel-{number} /queue/cards
+    /memes/{key} /memes/{wave} /memes/{text} /memes/{several}
+    /search?q={words} /search?q={phrase} /search?q={words}&before={older} /search?q=author-{number}
+    /search?by=author&q=auth /search?by=author&q={number}
+    /trends /trends?days=30 /trends?days=90 /transparency /transparency?days=365 /transparency.csv
+    /banks /policy /log /log?moderator=nobody /log?moderator=Moderator-3 /login /health
+    /api/queue /api/verdict?id={post} /api/verdicts?after={number} /api/search?q={words}
+    /api/reach?id=stored-10&scope=everywhere /api/reach?id=stored-10&scope=channel"""
+STORED = "SELECT count(*) FROM memes WHERE starts_with(id, 'stored-')"
 
 _Work = Iterator[tuple[str, Callable[[], object]]]
 
@@ -33,30 +53,41 @@ def hashes() -> str:
     return "\n".join(random.randbytes(32).hex() for _ in range(100))
 
 
-def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
-    succeed(stack.home, "users", "add", name := f"timer-{time.time_ns()}", "--role", "admin")
-    token = succeed(stack.home, "users", "token", name).split()[0]
-    client = httpx.Client(
-        base_url=stack.facts["console_url"],
-        headers={"Authorization": f"Bearer {token}"},
-        trust_env=False,
-        timeout=3_600,
-    )
+class Caller:
+    """Calls the console as a new admin."""
 
-    def call(method: str, address: str, **options: object) -> httpx.Response:
+    def __init__(self, home: Path, url: str, posts: int) -> None:
+        succeed(home, "users", "add", name := f"timer-{time.time_ns()}", "--role", "admin")
+        headers = {"Authorization": f"Bearer {succeed(home, 'users', 'token', name).split()[0]}"}
+        self._client = httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=3_600)
+        self._posts = posts
+
+    def __call__(self, method: str, address: str, **options: object) -> httpx.Response:
+        twenty = random.randrange(self._posts // 20) * 20
         address = address.format(
-            post=(post := f"stored-{random.randrange(posts // 10) * 10 + 1}"),
+            post=(post := f"stored-{twenty + 1}"),
             key=key_of(post).hex(),
+            text=key_of(f"stored-{twenty + 3}").hex(),
+            several=key_of(f"stored-{twenty + 5}").hex(),
             wave=key_of("stored-10").hex(),
             shown=key_of("shown").hex(),
             number=random.randrange(997),
+            older=twenty,
             words=random.choice(WORDS),
+            phrase=random.choice(PHRASES),
             scene=random.choice(SCENES),
         )
-        response = client.request(method, address, **options)
+        response = self._client.request(method, address, **options)
         assert not response.is_error, (address, response.text)
         return response
 
+
+def pages(call: Caller) -> _Work:
+    for address in PAGES.split():
+        yield address, partial(call, "GET", address)
+
+
+def routes(call: Caller, pictures: list[Path]) -> _Work:
     def picture() -> bytes:
         return pictures.pop().read_bytes()
 
@@ -77,11 +108,7 @@ def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
     call("GET", "/api/search?describe=a+cat")
     call("POST", "/banks", data={"name": "timed"})
     for address in """
-        / /?reason=hate /?reason=reported /?emotion=fear /?channel=channel-{number} /queue/cards
-        /memes/{key} /memes/{wave} /previews/{shown} /search?q={words} /trends /trends?days=30
-        /banks /banks/export?name=timed /policy /log /log?moderator=nobody /login /health
-        /api/queue /api/verdict?id={post} /api/verdicts?after={number} /api/search?q={words}
-        /api/reach?id=stored-10&scope=everywhere /api/reach?id=stored-10&scope=channel
+        /previews/{shown} /banks/export?name=timed /export.xlsx?flagged=true
         /api/search?describe={scene} /previews/{shown}/explained?label=harm
         /export.csv?flagged=true /export.csv""".split():  # noqa: SIM905
         yield address, partial(call, "GET", address)
@@ -123,6 +150,7 @@ def commands(stack: Stack, pictures: list[Path], folder: Path) -> _Work:
         --help; status; doctor; schema verdict; send {{picture}}; scan {{picture}}
         explain {{picture}} --out {{out}}; search teacher; search --picture {{picture}}
         search --describe "a cartoon frog"; report --since 1h --out {{out}}; report --out {{out}}
+        report --transparency --out {{out}}; search --author author-7
         policy show; policy check {{policy}}; policy apply {{policy}}; policy rollback
         policy suggest --budget 5000; policy backtest {{policy}} --since 1h
         policy backtest {{policy}}; rescore --since 1h; rescore --since 1d
@@ -138,27 +166,61 @@ def commands(stack: Stack, pictures: list[Path], folder: Path) -> _Work:
         yield f"memesift {line.strip()}", partial(command, line)
 
 
+@contextmanager
+def console_alone(home: Path) -> Iterator[Caller]:
+    local = Home(Settings(home=home))
+    url = probes.console_url(local.settings)
+
+    def is_up() -> bool:
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{url}/health", trust_env=False).is_success
+        return False
+
+    with (
+        opened(local) as database,
+        subprocess.Popen([*COMMAND, "console"], env=environment(home)) as console,
+    ):
+        try:
+            with database.begin() as connection:
+                posts = sql(connection, STORED).scalar_one()
+            eventually(is_up)
+            yield Caller(home, url, posts)
+        finally:
+            console.terminate()
+
+
+def time_each(works: _Work, only: str, times: int, all_of_them: bool = False) -> None:
+    for name, work in works:
+        if re.search(only, name):
+            timed(name, work, times, all_of_them)
+
+
 def main() -> None:
     parser = memes.parser(__doc__)
     parser.add_argument("home", type=Path)
     parser.add_argument("--only", default="", help="A pattern for the names of what to time.")
+    parser.add_argument("--pages", action="store_true", help="Time only what needs no model.")
     options = parser.parse_args()
     memes.print_conditions(options)
+    if options.pages:
+        random.seed(options.seed)
+        with console_alone(options.home) as call:
+            time_each(pages(call), options.only, 60, all_of_them=True)
+        return
     pictures = [row["image"].resolve() for row in memes.rows(options.data, "everyday")]
     random.shuffle(pictures)
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(Stack(options.home, retrain_hours=0)) as stack,
     ):
-        [row] = stack.sql("SELECT count(*) FROM memes WHERE id LIKE 'stored-%'")
+        call = Caller(options.home, stack.facts["console_url"], stack.sql(STORED)[0]["count"])
         for times, works in (
-            (30, routes(stack, row["count"], pictures)),
+            (30, pages(call)),
+            (30, routes(call, pictures)),
             (30, queries(stack)),
             (1, commands(stack, pictures, Path(folder))),
         ):
-            for name, work in works:
-                if re.search(options.only, name):
-                    timed(name, work, times)
+            time_each(works, options.only, times)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,14 @@
-"""Fill a store by SQL. Vectors are real memes', perturbed; captions are recombined."""
+"""Fill a store by SQL, with posts of every kind, their history, decisions and reports.
 
+Captions are recombined from real ones. Run alone, it stores no vectors and is several times quicker.
+Such a store serves `benchmarks.interfaces --pages`. `benchmarks.store` fills one for everything.
+"""
+
+import json
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,72 +16,48 @@ from sqlalchemy import Connection
 
 from benchmarks import memes
 from benchmarks.recorded import MANIFEST, recorded
+from memesift_core.hardware import cores
+from memesift_core.settings import Settings
+from memesift_local.home import Home
+from memesift_local.store import opened
 from memesift_models.serving.analysis import name_scores
 from memesift_workers.domain.grouping.candidates import Newcomer
 from memesift_workers.domain.grouping.margins import Line
 from memesift_workers.domain.grouping.matching import Member
 from memesift_workers.store import copy_groups, tables
 from memesift_workers.store.bulk import copy, new_ids
-from memesift_workers.store.database import Database
+from memesift_workers.store.database import Database, sql
+from memesift_workers.store.lexemes import as_tsvector
 
 WAVE_SHARE = 0.1
 GROUPS_A_FAMILY = 5
 
-# Every tenth post is in the wave, which is group 1. The others have a group each.
-_POSTS = """
-    INSERT INTO items (
-        key, origin, id, revision, decided_at, first_seen_at, analysis_id, open_reports, post_id,
-        author, channel, source, status, image_sha256, caption, unread_lines, labels, risk, action,
-        reasons, copy_group, family, model_version, policy_version, context, card, urgency,
-        author_key, post_key
-    ) SELECT sha256(convert_to('stream:stored-' || n, 'UTF8')), 'stream', 'stored-' || n, 1, at, at,
-        analyses.id, '{}', 'post-' || n / 2, 'author-' || n %% 50000, 'channel-' || n %% 997,
-        'policy', 'ok', analyses.image_sha256, analyses.caption, 0,
-        labels, scores,
-        CASE WHEN flagged THEN 'review' ELSE 'allow' END,
-        CASE WHEN flagged THEN jsonb_build_array(jsonb_build_object(
-            'code', code, 'rule', code, 'message', 'Made up for a benchmark.'
-        )) ELSE '[]' END,
-        copy_group, family, '', '', jsonb_build_object('meme_risk', scores),
-        CASE WHEN flagged THEN 'group-' || copy_group END, flagged::int * score,
-        sha256(convert_to('author-' || n %% 50000, 'UTF8')),
-        sha256(convert_to('post-' || n / 2, 'UTF8'))
-    FROM generate_series(1, %(posts)s) AS n,
-    LATERAL (SELECT CASE WHEN n %% 10 = 0 THEN 1 ELSE n - n / 10 END AS own) AS chosen,
-    LATERAL (SELECT (abs(hashint4(own)) %% 1000) / 1000.0 AS score) AS drawn,
-    LATERAL (
-        SELECT score > 0.96 OR own = 1 AS flagged, (ARRAY['hate', 'abuse',
-            'harm'])[1 + own %% 3] AS code,
-            now() - interval '6 days' * (1 - n::float / %(posts)s) AS at,
-            jsonb_build_object('hate', round(score ^ 12, 4), 'abuse', 0.1, 'harm', 0.1) AS scores
-    ) AS made,
-    LATERAL (SELECT id, image_sha256, caption, labels, copy_group, family FROM analyses
-        WHERE id = own) AS analyses;
-
-    INSERT INTO post_history (
-        at, item_key, event, revision, status, action, source, reasons, copy_group, author_key,
-        first_seen_at, emotion, risk, caption
-    ) SELECT decided_at, key, 'verdict', 1, status, action, source, '{}', copy_group, author_key,
-        first_seen_at, labels->'emotion'->>'label', risk, caption
-    FROM items;
-    INSERT INTO group_counts
-    SELECT copy_group, count(*), count(card), min(first_seen_at), max(first_seen_at), count(*) / 144
-    FROM items GROUP BY 1;
-    INSERT INTO cards SELECT card, count(*), max(urgency) FROM items WHERE card > '' GROUP BY 1;
-    INSERT INTO tallies
-    SELECT date_trunc('hour', first_seen_at), action, labels->'emotion'->>'label', count(*),
-        sum((risk->>'hate')::float), count(*) / 10.0, count(*) / 10.0
-    FROM items GROUP BY 1, 2, 3;
-    INSERT INTO rulings (decided_at, moderator, action, item_key, copy_group, category, analysis_id)
-    SELECT first_seen_at, 'moderator-' || copy_group %% 9, 'allow', key, copy_group, NULL,
-        analysis_id
-    FROM items WHERE copy_group %% 50 = 7;
-    INSERT INTO feed (key, value) SELECT id, '{}' FROM items WHERE copy_group %% 10 = 7"""
+_POSTS = Path(__file__).with_suffix(".sql")
+_HALVES = """
+    CREATE TEMPORARY TABLE halves AS
+    SELECT CAST(nth - 1 AS int) AS id, text, CAST(words AS tsvector)
+    FROM unnest(:texts, :words) WITH ORDINALITY AS half (text, words, nth);
+    ANALYZE halves"""
+_GROUPS_WITHOUT_VECTORS = """
+    INSERT INTO families (template) SELECT NULL FROM generate_series(1, :families);
+    INSERT INTO copy_groups (family, fingerprint, vector, caption, image_sha256)
+    SELECT 1 + floor(:families * random() ^ 3), '', '[1]', first.text || ' ' || second.text,
+        encode(sha256(int4send(n)), 'hex')
+    FROM generate_series(1, :groups) AS n JOIN halves AS first ON first.id = n % :halves
+    JOIN halves AS second ON second.id = (n + 7 * (n / :halves) + 3) % :halves ORDER BY n;
+    INSERT INTO analyses (
+        image_sha256, reader, model_version, caption, unread_lines, unread, partial, labels, risk,
+        fingerprint, picture_vector, text_vector, copy_group, family
+    ) SELECT image_sha256, '', '', caption, 0, false, false,
+        CAST(:labels AS jsonb)->CAST(id % 50 AS int), '{}', '', vector, vector, id, family
+    FROM copy_groups ORDER BY id"""
 _INDEXES = """
     SELECT indexrelid::regclass, pg_get_indexdef(indexrelid) FROM pg_index
-    WHERE NOT indisunique
-        AND indrelid = ANY('{families,copy_groups,group_keys,analyses,items}'::regclass[])"""
-_REFERENCES = "SET session_replication_role = replica"  # they hold by construction
+    JOIN pg_class ON pg_class.oid = indexrelid JOIN pg_am ON pg_am.oid = relam
+    WHERE NOT indisunique AND relnamespace = CAST(current_schema AS regnamespace)
+    ORDER BY amname = 'btree'"""
+_ROOM = "SET LOCAL maintenance_work_mem = '1GB'; SET LOCAL work_mem = '512MB'"
+_REFERENCES = "SET LOCAL session_replication_role = replica"  # they hold by construction
 
 
 def perturbed(vectors: np.ndarray, cosine: float, chance: np.random.Generator) -> np.ndarray:
@@ -82,24 +66,50 @@ def perturbed(vectors: np.ndarray, cosine: float, chance: np.random.Generator) -
     return moved / np.linalg.norm(moved, axis=-1, keepdims=True)
 
 
-def fill(database: Database, posts: int, data: Path, seed: int) -> None:
-    """An empty one. It gets no previews. Indexes are built afterwards, which is quicker."""
+def fill(database: Database, posts: int, data: Path, seed: int, vectors: bool = True) -> None:
+    """Fill an empty store. It gets no previews. Indexes are built afterwards, which is quicker."""
+    halves = [part for row in memes.captions(data) for part in row["text"].split(" | ")]
+    random.Random(seed).shuffle(halves)
     with database.begin() as connection:
-        run = connection.exec_driver_sql
-        run(f"{_REFERENCES}; SET maintenance_work_mem = '1GB'; SET work_mem = '256MB'")
+        run = partial(connection.exec_driver_sql, execution_options={"no_parameters": True})
+        run(f"{_REFERENCES}; {_ROOM}; SET LOCAL idle_in_transaction_session_timeout = 0")
         indexes = run(_INDEXES).all()
         run("".join(f"DROP INDEX {name};" for name, _ in indexes))
-        _fill_groups(connection, posts - round(posts * WAVE_SHARE), data, seed)
-        run(_POSTS, {"posts": posts})
-        run("".join(f"{definition};" for _, definition in indexes))
-        run("RESET session_replication_role; RESET work_mem; COMMIT")
-        run("VACUUM ANALYZE")
+        sql(connection, _HALVES, texts=halves, words=list(map(as_tsvector, halves)))
+        groups = posts - round(posts * WAVE_SHARE)
+        if vectors:
+            _fill_groups(connection, groups, halves, data, seed)
+        else:
+            _fill_groups_without_vectors(connection, groups, halves, seed)
+        script = _POSTS.read_text().replace("{posts}", str(posts))
+        run(script.replace("{halves}", str(len(halves))))
+
+    def build(definition: str) -> None:
+        with database.begin() as connection:
+            connection.exec_driver_sql(f"{_ROOM}; {definition}")
+
+    with ThreadPoolExecutor(cores()) as threads:
+        list(threads.map(build, [definition for _, definition in indexes]))
+    with database.begin() as connection:
+        connection.exec_driver_sql("COMMIT")
+        connection.exec_driver_sql("VACUUM ANALYZE")
 
 
-def _fill_groups(connection: Connection, count: int, data: Path, seed: int) -> None:
-    """Each with its one analysis. The earliest families are the largest."""
+def _fill_groups_without_vectors(
+    connection: Connection, count: int, halves: list[str], seed: int
+) -> None:
+    scores = np.random.default_rng(seed).random((50, sum(head.width for head in MANIFEST.heads)))
+    labels = json.dumps([name_scores(MANIFEST.heads, row)[0] for row in scores])
+    sizes = {"groups": count, "families": count // GROUPS_A_FAMILY, "halves": len(halves)}
+    sql(connection, "SELECT setseed(1.0 / (1 + abs(:seed)))", seed=seed)
+    sql(connection, _GROUPS_WITHOUT_VECTORS, labels=labels, **sizes)
+
+
+def _fill_groups(
+    connection: Connection, count: int, halves: list[str], data: Path, seed: int
+) -> None:
+    """Start groups with real memes' vectors, perturbed. The earliest families are the largest."""
     chance, pick, real = np.random.default_rng(seed), random.Random(seed), recorded(data).analyses
-    halves = [part for row in memes.captions(data) for part in row["text"].split(" | ")]
     fingerprint, template = MANIFEST.encoders.fingerprint, MANIFEST.template_name
     shared = {"reader": "", "unread_lines": 0, "partial": False, "model_version": MANIFEST.version}
     scored = [
@@ -120,7 +130,9 @@ def _fill_groups(connection: Connection, count: int, data: Path, seed: int) -> N
         for id_, nth, picture, template_vector in zip(
             ids.tolist(), own.tolist(), pictures, templates, strict=True
         ):
-            lines = [Line(pick.choice(halves)), Line(pick.choice(halves))]
+            # The SQL finds a caption's halves by the same sums.
+            chosen = (id_, id_ + 7 * (id_ // len(halves)) + 3)
+            lines = [Line(halves[each % len(halves)]) for each in chosen]
             sha = pick.randbytes(32).hex()
             member = Member(sha, lines, False, fingerprint, picture, template, template_vector)
             started[id_] = Newcomer(id_, nth + 1, member, False)
@@ -133,3 +145,21 @@ def _fill_groups(connection: Connection, count: int, data: Path, seed: int) -> N
             )
         copy_groups.start(connection, started)
         copy(connection, tables.analyses, rows)
+
+
+def main() -> None:
+    parser = memes.parser(__doc__)
+    parser.add_argument("home", type=Path, help="A new home.")
+    parser.add_argument("--posts", type=int, default=1_000_000)
+    options, start = parser.parse_args(), time.perf_counter()
+    memes.print_conditions(options)
+    with opened(Home(Settings(home=options.home))) as database:
+        with database.begin() as connection:
+            if sql(connection, "SELECT 1 FROM items LIMIT 1").first():
+                parser.error(f"{options.home} holds posts already.")
+        fill(database, options.posts, options.data, options.seed, vectors=False)
+    print(f"Stored {options.posts:,} posts in {time.perf_counter() - start:.0f} s.")
+
+
+if __name__ == "__main__":
+    main()
