@@ -1,6 +1,7 @@
 """Fill the templates. Everything in them is escaped."""
 
-from datetime import datetime
+import json
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,8 @@ from memesift_console.navigation import sections_for
 from memesift_models.bundles.manifest import RISKS
 from memesift_workers.domain.decisions import CATEGORIES
 from memesift_workers.domain.events import clean
+from memesift_workers.moderation.shown import MOST_CHANNELS
+from memesift_workers.store.queries.context import MOST_COUNTED
 
 HERE = Path(__file__).parent
 
@@ -22,6 +25,22 @@ Text = Annotated[str, AfterValidator(clean)]
 
 def _time(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC"
+
+
+def _since(time: datetime) -> str:
+    """Say how long ago a time was, in its largest unit."""
+    minutes = int((datetime.now(UTC) - time).total_seconds() // 60)
+    if minutes < 120:
+        return f"{minutes} min" if minutes > 0 else "under 1 min"
+    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+
+
+def _capped(count: int) -> str:
+    return f"{count:,}{'+' * (count >= MOST_COUNTED)}"
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _counted(count: int, thing: str) -> str:
@@ -38,6 +57,8 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.globals |= {"categories": CATEGORIES, "risks": RISKS, "sections_for": sections_for}
 TEMPLATES.filters |= {"time": _time, "counted": _counted, "number": "{:,}".format}
 TEMPLATES.filters |= {"score": "{:.2f}".format, "percent": "{:.0%}".format}
+TEMPLATES.filters |= {"since": _since, "capped": _capped, "as_text": _as_text}
+TEMPLATES.globals["most_channels"] = MOST_CHANNELS
 TEMPLATES.filters["as_choices"] = lambda names: [(name, name) for name in names]
 
 

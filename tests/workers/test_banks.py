@@ -78,7 +78,7 @@ def test_a_bank_reaches_back_and_forward_and_a_sealed_one_keeps_no_preview(stack
     succeed(stack.home, "bank", "add", "ours", file, "--action", "remove", "--sealed")
     reopened = stack.revision("banked-1", 3)
     later = stack.post("banked-2", encode(picture.resize((400, 400)), "JPEG"))
-    assert (reopened["action"], reopened["source"]) == ("review", "bank")
+    assert (reopened["action"], reopened["source"]) == ("remove", "bank")
     assert (later["action"], later["source"], later["reasons"][0]["code"]) == (
         "remove",
         "bank",

@@ -91,7 +91,7 @@ def test_nothing_is_lost_when_logs_are_cut_back(fresh, worker, first):
     fresh.verdicts.wait(cut + early[-1])
     fresh.wait_until_committed()
 
-    with fresh.holding("LOCK reports"):
+    with fresh.holding("LOCK post_reports IN SHARE MODE"):
         if worker == "running":
             # These are still in hand when their offsets pass to other messages.
             send_some(fresh, refilled, "in hand", 6)

@@ -1,16 +1,20 @@
 """Take cards from the queue."""
 
 from datetime import datetime
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from memesift_console.access import Moderator, Viewer
-from memesift_console.api.fields import Limit
+from memesift_console.api.fields import Id, Limit
+from memesift_console.api.problems import problems
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices
 from memesift_workers.domain.decisions import Scope
 from memesift_workers.domain.verdicts import Verdict
+from memesift_workers.moderation.decide import Conflict, Forbidden
+from memesift_workers.moderation.escalate import escalate, hand_back
 from memesift_workers.moderation.queue import hand_out, usual_scope
 from memesift_workers.moderation.shown import Shown, shown_of
 from memesift_workers.store import cards, posts
@@ -40,6 +44,15 @@ class Card(BaseModel):
     rules: list[str] = Field(description="The rules that have fired, which an allow excuses.")
     reports: list[Report] = Field(description="The oldest open reports, which a decision answers.")
     more_reports: bool = Field(description="Whether others stay open after an allow.")
+    waiting_since: datetime | None
+    escalated: bool = Field(description="Whether it waits for an admin.")
+    note: str | None = Field(description="From whoever escalated it or handed it back.")
+
+
+class EscalateRequest(BaseModel):
+    id: Id
+    note: Annotated[Text, Field(max_length=5_000)] = ""
+    hand_back: bool = Field(False, description="Returns the card to the moderators.")
 
 
 @router.get("/queue", name="cards")
@@ -49,6 +62,7 @@ def list_cards(
     reason: Text = "",
     channel: Text = "",
     emotion: Text = "",
+    language: Text = "",
     limit: Limit = 10,
     claim: bool = True,
 ) -> list[Card]:
@@ -57,7 +71,9 @@ def list_cards(
     A moderator holds them for two minutes, unless `claim` is false.
     """
     with services.database.begin() as connection:
-        rows = hand_out(connection, user, cards.Filters(reason, channel, emotion), limit, claim)
+        rows = hand_out(
+            connection, user, cards.Filters(reason, channel, emotion, language), limit, claim
+        )
     with services.database.begin() as connection:
         return [_card(shown_of(connection, row)) for row in rows]
 
@@ -67,6 +83,18 @@ def keep(services: AppServices, user: Moderator) -> None:
     """Hold your cards for two minutes more."""
     with services.database.begin() as connection:
         cards.renew(connection, user.name)
+
+
+@router.post("/escalate", status_code=204, name="escalate", responses=problems(409))
+def escalate_card(services: AppServices, user: Moderator, request: EscalateRequest) -> None:
+    """Pass a post's card to the admins, with a note that says why."""
+    try:
+        with services.database.begin() as connection:
+            (hand_back if request.hand_back else escalate)(
+                connection, user, request.id, request.note
+            )
+    except (Conflict, Forbidden) as refusal:
+        raise HTTPException(409 if isinstance(refusal, Conflict) else 403, str(refusal)) from None
 
 
 def _card(shown: Shown) -> Card:
@@ -90,4 +118,7 @@ def _card(shown: Shown) -> Card:
             for each in shown.reports
         ],
         more_reports=shown.has_more_reports,
+        waiting_since=shown.card.waiting_since if shown.card else None,
+        escalated=bool(shown.card and shown.card.is_escalated),
+        note=shown.card.note if shown.card else None,
     )

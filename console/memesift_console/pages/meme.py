@@ -11,7 +11,7 @@ from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
 from memesift_workers.domain.verdicts import Finding
 from memesift_workers.moderation.shown import MOST_EVENTS, shown_of
-from memesift_workers.store import counts, decisions, history, posts, previews
+from memesift_workers.store import cards, counts, decisions, history, posts, previews
 from memesift_workers.store.queries import browse, search
 
 router = APIRouter()
@@ -31,7 +31,7 @@ def by_id(_: Viewer, id: Text) -> Response:
 def meme_page(
     request: Request,
     services: AppServices,
-    _: Viewer,
+    user: Viewer,
     key: Key,
     explain: Text = "",
     after: Annotated[int, Query(ge=0, lt=2**63)] = 0,
@@ -56,6 +56,8 @@ def meme_page(
             "shown": shown_of(connection, post),
             "events": events[-MOST_EVENTS:],
             "has_older_events": len(events) > MOST_EVENTS,
+            "is_own_appeal": post.card
+            and cards.is_appeal_against(connection, user.name, post.card),
             "picture": picture,
             "image": posts.as_post(post).image_hashes.index(picture.image_sha256)
             if image is None

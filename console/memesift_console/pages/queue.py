@@ -15,19 +15,30 @@ from memesift_workers.moderation.last_decision import last_standing, name_of
 from memesift_workers.moderation.queue import Held, hand_out, top_up, usual_scope
 from memesift_workers.moderation.shown import shown_of
 from memesift_workers.store import cards
+from memesift_workers.store.queries.context import waiting_languages
 from memesift_workers.store.users import User
 
 router = APIRouter()
 
 CARDS = 6
 
-_OTHER_REASONS = ("reported", "appealed", "edited", "bank", "variant_of_removed", "audit")
+_OTHER_REASONS = (
+    "reported",
+    "appealed",
+    "edited",
+    "bank",
+    "variant_of_removed",
+    "audit",
+    cards.ESCALATED,
+)
 _KEY, _CARD = "[0-9a-f]{64}", "[a-z]+-[0-9a-f]+"
 _LISTED = Query(default_factory=list, max_length=100)
 
 
-async def _filters(reason: Text = "", channel: Text = "", emotion: Text = "") -> cards.Filters:
-    return cards.Filters(reason, channel, emotion)
+async def _filters(
+    reason: Text = "", channel: Text = "", emotion: Text = "", language: Text = ""
+) -> cards.Filters:
+    return cards.Filters(reason, channel, emotion, language)
 
 
 Filters = Annotated[cards.Filters, Depends(_filters)]
@@ -44,6 +55,7 @@ def queue_page(request: Request, services: AppServices, user: Viewer, filters: F
         reasons = [*services.rulebook.policy.refresh(connection).rules, *_OTHER_REASONS]
         values = _shared_values(connection, user, filters)
         values["cards"] = [shown_of(connection, row) for row in rows]
+        values["languages"] = sorted({*waiting_languages(connection), filters.language} - {""})
     return page(request, "queue", reasons=[*reasons, CAPPED, FAILED], emotions=EMOTIONS, **values)
 
 

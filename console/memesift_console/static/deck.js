@@ -62,7 +62,7 @@ export function close(card, words) {
   card.classList.add("closed");
   card.dataset.closedFor = words;
   closedAt.set(card, performance.now());
-  card.querySelector(".controls")?.setAttribute("aria-disabled", "true");
+  for (const each of card.querySelectorAll(".controls")) each.ariaDisabled = "true";
   Object.assign(field(card, "chosen") ?? {}, { checked: false, disabled: true });
   notify(card, words, element("button", "Dismiss", { type: "button", onclick: () => dismiss(card) }));
 }

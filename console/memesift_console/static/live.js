@@ -44,7 +44,7 @@ function show(news, held, undone) {
   const back = cards.filter((card) => undone.includes(card.dataset.key));
   for (const card of back.toReversed()) add(card, true);
   for (const card of cards) add(card, false);
-  document.getElementById("waiting").replaceWith(news.getElementById("waiting"));
+  for (const id of ["waiting", "figures"]) document.getElementById(id).replaceWith(news.getElementById(id));
   showSelection();
   return back[0];
 }

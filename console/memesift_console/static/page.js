@@ -2,14 +2,15 @@
 
 import { field, offers } from "./card.js";
 import { isStrayClick, noteOtherKey, sayIgnored } from "./doubling.js";
+import { pass } from "./escalate.js";
 import { say } from "./news.js";
-import { decide, split, undo } from "./single.js";
+import { decide, showAfresh, split, undo } from "./single.js";
 
 const grey = document.getElementById("grey");
 const current = () => document.querySelector(".card.current");
 
 // The queue replaces these. `controls` gives the element whose fields and buttons the keys use.
-export const hooks = { decide, controls: current };
+export const hooks = { decide, controls: current, passed: (_, words) => showAfresh(words) };
 
 function setGrey(on) {
   grey.checked = on;
@@ -41,6 +42,7 @@ export const keys = {
   a: () => press("allow"),
   r: () => press("remove"),
   n: () => field(hooks.controls(), "note")?.focus(),
+  "!": () => current()?.querySelector('[data-pass="up"]')?.click(),
   s: () => document.getElementById("split")?.click(),
   p: () => choose("scope", "post"),
   c: () => choose("scope", "channel"),
@@ -51,9 +53,10 @@ export const keys = {
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
   if (button?.matches(".picture")) button.ariaPressed = String(button.ariaPressed !== "true");
-  if (!button?.matches("[data-do], [data-undo], [data-split]")) return;
+  if (!button?.matches("[data-do], [data-undo], [data-split], [data-pass]")) return;
   if (isStrayClick(event)) sayIgnored();
   else if (button.dataset.do) hooks.decide(button.closest(".card"), button.dataset.do);
+  else if (button.dataset.pass) pass(button.closest(".card"), button.dataset.pass === "back", hooks.passed);
   else if (button.dataset.undo) undo(Number(button.dataset.undo));
   else split(JSON.parse(button.dataset.split), JSON.parse(button.dataset.image));
 });

@@ -1,8 +1,9 @@
 // The queue's keys and buttons. The next cards are on the page already, so deciding never waits.
 
 import { decisionOf, field, notifyUnsaved, refuseIfJustChanged } from "./card.js";
-import { current, deck, dismiss, isClosed, moveTo, openCards, steadily, step } from "./deck.js";
+import { close, current, deck, dismiss, isClosed, moveTo, openCards, steadily, step } from "./deck.js";
 import { isRepeat, sayIgnored } from "./doubling.js";
+import { refresh } from "./live.js";
 import { say } from "./news.js";
 import { hooks, keys } from "./page.js";
 import { agreed, needsAsking } from "./reach.js";
@@ -45,6 +46,12 @@ async function decideCard(card, action) {
 
 hooks.controls = () => (selected().length ? bar : current());
 hooks.decide = (card, action) => (card ? decideCard(card, action) : decideSelection(action)).then(showSelection);
+hooks.passed = (card, words) => {
+  close(card, words);
+  dismiss(card);
+  say(words);
+  refresh();
+};
 
 Object.assign(keys, {
   j: () => step(1),

@@ -19,7 +19,7 @@ function oneAtATime(work) {
 }
 
 // Shows the page as it is now, with `words` on its card. `old` is a card whose fields are kept.
-async function showAfresh(words, old) {
+export async function showAfresh(words, old) {
   say(words);
   try {
     const fresh = (await load(location.href)).querySelector("main");

@@ -38,7 +38,7 @@ def hand_out(
     The moderator's other claims are given up.
     """
     claimant = _start_claiming(connection, user) if claim else None
-    ids = cards.most_urgent(connection, filters, limit, (), claimant)
+    ids = _next_cards(connection, user, filters, limit, (), claimant)
     if claimant:
         cards.claim(connection, claimant, ids, release_others=True)
     return cards.with_posts(connection, ids, filters)
@@ -69,7 +69,7 @@ def top_up(
     }
     kept += back
     count = max(0, limit - len(kept))
-    ids = cards.most_urgent(connection, filters, count, [*kept, *saving], claimant)
+    ids = _next_cards(connection, user, filters, count, [*kept, *saving], claimant)
     if claimant:
         cards.claim(connection, claimant, [*kept, *ids], release_others=False)
     return followed, [*back.values(), *cards.with_posts(connection, ids, filters)]
@@ -78,6 +78,25 @@ def top_up(
 def usual_scope(card: Row) -> Scope:
     """Return the scope that suits a card: a group's card is decided everywhere."""
     return "everywhere" if card.card.startswith("group-") else "post"
+
+
+def _next_cards(
+    connection: Connection,
+    user: User,
+    filters: Filters,
+    limit: int,
+    but: Sequence[str],
+    claimant: str | None,
+) -> list[str]:
+    """Choose cards for a user. Escalated ones come first, and no moderator is handed them."""
+    ids: list[str] = []
+    if user.may("admin") or not claimant:
+        ids += cards.most_urgent(connection, filters, limit, but, claimant, escalated=True)
+    if filters.reason != cards.ESCALATED:
+        ids += cards.most_urgent(
+            connection, filters, limit - len(ids), but, claimant, escalated=False
+        )
+    return ids
 
 
 def _start_claiming(connection: Connection, user: User) -> str | None:
@@ -104,6 +123,16 @@ def _follow(connection: Connection, user: User, held: Held, row: Row | None) -> 
         change = change or "Its reports have changed since you saw it."
     if row.card != held.card or (change and row.is_pending):
         return Followed(held.card, None, change or "The post no longer waits on this card.")
+    if row.is_escalated and user.role == "moderator":
+        return Followed(held.card, None, "The card has been escalated to the admins.")
+    if (
+        change
+        and user.may("moderator")
+        and cards.is_appeal_against(connection, user.name, row.card)
+    ):
+        return Followed(
+            held.card, None, "Your decision was appealed, so a colleague gets the card."
+        )
     if taker := _taker(row, user):
         return Followed(held.card, None, f"{taker} took this card while you were away.")
     return Followed(held.card, shown, change)

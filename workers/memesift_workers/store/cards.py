@@ -10,12 +10,15 @@ from sqlalchemy import Connection, Row
 from memesift_workers.store.database import sql
 
 CLAIM_SECONDS = 120
+ESCALATED = "escalated"
 
 _FREE = "(claimed_until IS NULL OR claimed_until < now() OR claimed_by = :who)"
+_NO_OWN_APPEAL = "NOT (starts_with(id, 'post-') AND is_appeal_against(:who, id))"
 _FILTERS = {
     "reason": "reasons @> CAST(:reason AS jsonb)",
     "audit": "audit",
     "channel": "channel = :channel",
+    "language": "language = :language",
     "emotion": "labels->'emotion'->>'label' = :emotion",
 }
 _FIRST_POST = "FROM items WHERE card = cards.id AND {} ORDER BY urgency DESC LIMIT 1"
@@ -25,9 +28,10 @@ _COLUMNS = (
 _WITH_POSTS = f"""
     SELECT {_COLUMNS} FROM cards JOIN LATERAL (SELECT * {_FIRST_POST}) AS items ON true
     LEFT JOIN group_counts USING (copy_group)
-    WHERE cards.id = ANY(:ids) ORDER BY rank DESC, cards.id"""
+    WHERE cards.id = ANY(:ids) ORDER BY NOT is_escalated, rank DESC, cards.id"""
 _OF_POSTS = f"""
     SELECT {_COLUMNS}, CASE WHEN claimed_until >= now() THEN claimed_by END AS claimant,
+        is_escalated,
         EXISTS (SELECT FROM pending WHERE item_key = key) AS is_pending
     FROM items LEFT JOIN cards ON cards.id = card LEFT JOIN group_counts USING (copy_group)
     WHERE key = ANY(:keys) AND origin = 'stream'"""
@@ -41,8 +45,23 @@ _SET_CLAIMS = """
         claimed_until = CASE WHEN {keeps} THEN now() + :seconds * interval '1 second' END
     WHERE id = ANY(ARRAY(SELECT id FROM cards WHERE {chosen} ORDER BY id FOR UPDATE))"""
 _SIZES = f"""
-    SELECT (SELECT count(*) FROM cards) AS cards,
-        (SELECT count(*) FROM cards WHERE claimed_by IS NOT NULL AND NOT {_FREE}) AS taken"""
+    SELECT * FROM (
+        SELECT count(*) AS cards, coalesce(sum(waiting), 0) AS posts, min(waiting_since) AS oldest,
+            count(*) FILTER (WHERE claimed_by IS NOT NULL AND NOT {_FREE}) AS taken,
+            count(*) FILTER (WHERE is_escalated) AS escalated
+        FROM cards
+    ) AS every, (
+        SELECT count(DISTINCT card) FILTER (WHERE 'report' = ANY(open_reports)) AS reported,
+            count(*) FILTER (WHERE 'appeal' = ANY(open_reports)) AS appealed
+        FROM items WHERE open_reports <> '{{}}' AND card IS NOT NULL
+    ) AS raised"""
+_STATE = """
+    SELECT waiting_since, is_escalated, moderator AS passed_by, at AS passed_at, note
+    FROM cards LEFT JOIN post_history ON post_history.id = last_passed WHERE cards.id = :id"""
+_SET_ESCALATION = """
+    UPDATE cards
+    SET is_escalated = :is_escalated, last_passed = :entry, claimed_by = NULL, claimed_until = NULL
+    WHERE id = :id"""
 
 
 @dataclass(frozen=True)
@@ -52,9 +71,11 @@ class Filters:
     reason: str = ""
     channel: str = ""
     emotion: str = ""
+    language: str = ""
 
     def clause(self) -> str:
         names = [name for name, value in vars(self).items() if value]
+        names = [name for name in names if (name, self.reason) != ("reason", ESCALATED)]
         chosen = ("audit" if (n, self.reason) == ("reason", "audit") else n for n in names)
         return " AND ".join(_FILTERS[name] for name in chosen) or "true"
 
@@ -63,11 +84,23 @@ class Filters:
 
 
 def most_urgent(
-    connection: Connection, filters: Filters, limit: int, but: Sequence[str], free_for: str | None
+    connection: Connection,
+    filters: Filters,
+    limit: int,
+    but: Sequence[str],
+    free_for: str | None,
+    escalated: bool,
 ) -> Sequence[str]:
-    """Return the ids of the first cards. With `free_for`, pass over other moderators' claims."""
-    conditions = ["id <> ALL(:but)", _SETTLED.format(filters.clause())] + [_FREE] * bool(free_for)
-    if filters != Filters():
+    """Return the ids of the first cards among those that are `escalated`, or among the others.
+
+    With `free_for`, pass over other moderators' claims, and appeals against that moderator.
+    """
+    conditions = ["id <> ALL(:but)", _SETTLED.format(filters.clause())]
+    conditions += [
+        "is_escalated" if escalated else "NOT is_escalated",
+        *[_FREE, _NO_OWN_APPEAL] * bool(free_for),
+    ]
+    if filters.clause() != "true":
         conditions += [
             f"id IN (SELECT card FROM items WHERE card IS NOT NULL AND {filters.clause()})"
         ]
@@ -105,5 +138,22 @@ def release(connection: Connection, who: str) -> None:
 
 
 def sizes(connection: Connection, who: str) -> Row:
-    """Return how many `cards` wait, and how many of them are `taken` by other moderators."""
+    """Count the `cards` and their `posts`, and give the time since which the `oldest` has waited.
+
+    Also count those that are `taken` by other moderators, `reported`, `appealed` and `escalated`.
+    """
     return sql(connection, _SIZES, who=who).one()
+
+
+def state(connection: Connection, id_: str) -> Row | None:
+    """Return since when a card has waited, and who last escalated it or handed it back."""
+    return sql(connection, _STATE, id=id_).first()
+
+
+def set_escalation(connection: Connection, id_: str, is_escalated: bool, entry: int) -> None:
+    """Pass a card to the admins or back, by this `entry` of the history."""
+    sql(connection, _SET_ESCALATION, id=id_, is_escalated=is_escalated, entry=entry)
+
+
+def is_appeal_against(connection: Connection, who: str, id_: str) -> bool:
+    return sql(connection, "SELECT is_appeal_against(:who, :id)", who=who, id=id_).scalar_one()

@@ -1,11 +1,11 @@
-"""The `post_history` table: every revision of every post, and who split it off from a group.
+"""The `post_history` table: every revision of every post, and who split it off or escalated it.
 
 Rows are only added. A delete takes the post's words out of them, and only erasing removes them.
 The `history` view joins them with the decisions and the reports.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from pydantic_core import to_json
 from sqlalchemy import Connection, Row
@@ -27,6 +27,9 @@ _ADD = f"""
 _ADD_SPLIT = """
     INSERT INTO post_history (at, item_key, event, moderator, copy_group)
     VALUES (clock_timestamp(), :key, 'split', :who, :group)"""
+_ADD_ESCALATION = """
+    INSERT INTO post_history (at, item_key, event, moderator, note)
+    VALUES (clock_timestamp(), :key, :event, :who, :note) RETURNING id"""
 _COUNTED = """
     SELECT counted.* FROM unnest(CAST(:keys AS bytea[])) AS key, LATERAL (
         SELECT first_seen_at, status, action, emotion, risk FROM post_history
@@ -45,8 +48,8 @@ _STRIKES = """
     ) AS strikes) FROM unnest(CAST(:authors AS bytea[])) WITH ORDINALITY AS asked (author, nth)
     ORDER BY nth"""
 _CLEAR = """
-    UPDATE post_history SET caption = NULL, text = NULL
-    WHERE item_key = ANY(:keys) AND (caption IS NOT NULL OR text IS NOT NULL)"""
+    UPDATE post_history SET caption = NULL, text = NULL, note = NULL
+    WHERE item_key = ANY(:keys) AND coalesce(caption, text, note) IS NOT NULL"""
 
 
 def add(
@@ -74,6 +77,16 @@ def add(
 
 def add_split(connection: Connection, key: bytes, who: str, copy_group: int) -> None:
     sql(connection, _ADD_SPLIT, key=key, who=who, group=copy_group)
+
+
+def add_escalation(
+    connection: Connection,
+    key: bytes,
+    event: Literal["escalation", "hand_back"],
+    who: str,
+    note: str | None,
+) -> int:
+    return sql(connection, _ADD_ESCALATION, key=key, event=event, who=who, note=note).scalar_one()
 
 
 def strikes(connection: Connection, authors: Collection[str]) -> dict[str | None, int]:

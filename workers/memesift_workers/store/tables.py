@@ -99,7 +99,16 @@ items = Table(
     Column("language", Text),
     CheckConstraint("origin IN ('stream', 'scan', 'erased', 'pruned')"),
     Index("items_analysis_id_idx", "analysis_id"),
-    Index("items_author_key_idx", "author_key", postgresql_where=text("author_key IS NOT NULL")),
+    Index(
+        "items_by_author",
+        "author_key",
+        "first_seen_at",
+        "key",
+        postgresql_where=text("author_key IS NOT NULL"),
+    ),
+    Index(
+        "items_waiting_by_language", "language", "card", postgresql_where=text("card IS NOT NULL")
+    ),
     Index("items_by_age", "first_seen_at", postgresql_where=text("origin IN ('stream', 'scan')")),
     Index("items_card_urgency_idx", "card", "urgency", postgresql_where=text("card IS NOT NULL")),
     Index("items_channel_card_idx", "channel", "card", postgresql_where=text("card IS NOT NULL")),
@@ -148,8 +157,8 @@ post_pictures = Table(
     Index("post_pictures_by_file", "image_sha256"),
 )
 
-# Every revision of every post, and every split. `caption` and `text` are set in the first revision
-# of each edition, until the post is deleted.
+# Every revision of every post, every split and every escalation.
+# `caption` and `text` are set in the first revision of each edition, until the post is deleted.
 post_history = Table(
     "post_history",
     metadata,
@@ -169,6 +178,7 @@ post_history = Table(
     Column("risk", _JSON),
     Column("caption", Text),
     Column("text", Text),
+    Column("note", Text),
     Index("post_history_by_post", "item_key", "id"),
     Index("post_history_by_age", "first_seen_at"),
     Index("post_history_strikes", "author_key", postgresql_where=text("action = 'remove'")),
@@ -387,6 +397,11 @@ cards = Table(
     Column("rank", Double, Computed("urgency + 0.15 * log(greatest(waiting, 1))", persisted=True)),
     Column("claimed_by", Text),
     Column("claimed_until", _TIME),
+    Column("waiting_since", _TIME, nullable=False, server_default=_NOW),
+    Column("is_escalated", Boolean, nullable=False, server_default=text("false")),
+    # The row of `post_history` by which the card was last escalated or handed back.
+    Column("last_passed", BigInteger),
+    Index("cards_escalated", "rank", postgresql_where=text("is_escalated")),
     Index("cards_claimed_by_idx", "claimed_by", postgresql_where=text("claimed_by IS NOT NULL")),
     Index("cards_rank_id_idx", text("rank DESC"), "id"),
 )

@@ -10,7 +10,7 @@ SELECT * FROM post_history AS verdict WHERE status <> 'deleted' AND NOT EXISTS (
 -- Everything that has happened to each post.
 CREATE OR REPLACE VIEW post_events AS
 SELECT item_key, at, event, revision, status, action, source, category, reasons, copy_group,
-    moderator, NULL::bigint AS decision, NULL AS scope, caption, text, NULL AS note
+    moderator, NULL::bigint AS decision, NULL AS scope, caption, text, note
 FROM post_history
 UNION ALL
 SELECT item_key, decided_at, 'decision', NULL, NULL, action, NULL, category, NULL, NULL,
@@ -43,3 +43,25 @@ CREATE OR REPLACE FUNCTION is_sealed(item items) RETURNS boolean LANGUAGE sql ST
     SELECT coalesce(item.banks @> '[{"sealed": true}]', false)
         OR EXISTS (SELECT FROM sealed_groups WHERE copy_group = ANY(groups_of(item)))
 $$;
+
+-- Whether a card holds an appeal against this moderator's removal, which a colleague can judge.
+CREATE OR REPLACE FUNCTION is_appeal_against(who text, card_id text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    item items;
+    deciders text[];
+BEGIN
+    SELECT * INTO item FROM items WHERE card = card_id AND open_reports <> '{}' LIMIT 1;
+    IF NOT coalesce('appeal' = ANY(item.open_reports), false) THEN
+        RETURN false;
+    END IF;
+    SELECT array_agg(moderator) INTO deciders FROM rulings
+    WHERE action = 'remove' AND undone_at IS NULL AND (
+        item_key = item.key
+        OR id = ANY(ARRAY(SELECT jsonb_array_elements(item.held_removal->'decisions')::bigint))
+        OR copy_group = ANY(groups_of(item)) AND (scope = 'everywhere' OR channel = item.channel)
+    );
+    RETURN coalesce(who = ANY(deciders), false) AND EXISTS (
+        SELECT FROM users WHERE role IN ('moderator', 'admin') AND name <> ALL(deciders)
+    );
+END $$;
