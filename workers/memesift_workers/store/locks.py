@@ -17,7 +17,7 @@ class Lock(IntEnum):
     GROUPING = 2
     RELAYING = 3
     DECIDING = 4
-    """Batches share it while they store verdicts. A decision or a bank's change takes it alone."""
+    """Batches share it while they store verdicts. Whatever changes verdicts takes it alone."""
     COUNTING = 5
     RETRAINING = 6
     PRUNING = 7
