@@ -11,6 +11,9 @@ class Light(Described):
     def _decode(self, data):
         return TooHeavy() if b"heavy" in data else super()._decode(data)
 
+    def close(self):
+        pass
+
 
 class Heavy(Described):
     """Lists what it has begun to read, and holds it while `may_finish` is clear."""

@@ -133,6 +133,9 @@ def _error_handler(status: int) -> Callable[[Request, Exception], Response]:
             response = page(request, "problem", code, message=message)
         if isinstance(error, HTTPException):
             response.headers.update(error.headers or {})
+        # Starlette lists only the methods of the first route that has this path.
+        if code == 405 and (methods := request.app.openapi()["paths"].get(request.url.path)):
+            response.headers["Allow"] = ", ".join(methods).upper()
         return response
 
     return handle

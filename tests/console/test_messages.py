@@ -1,12 +1,14 @@
 """A site without Kafka: the role `service`, `/api/messages` and the client over HTTP."""
 
+import pkgutil
 import re
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import pytest
 
 from memesift import Client, Outage, UserError
-from memesift_console import server
+from memesift_console import pages
 from memesift_console.access import OPEN
 from memesift_console.api import turns
 from memesift_workers.ingest import submit
@@ -38,29 +40,20 @@ def published(site, *names):
 
 
 def test_a_service_may_only_submit_and_read_verdicts(service):
-    routers = [each.router for each in vars(server).values() if hasattr(each, "router")]
-    paths = {
-        (method, re.sub(r"\{.*?\}", "0" * 64, f"{prefix}{route.path}"))
-        for router in routers
-        for route in router.routes
-        for method in route.methods
-        for prefix in ("/api", "")
-        if route.path.startswith("/") and route.path not in OPEN
+    document = service.get("/openapi.json").json()
+    routes = [(method, path) for path, methods in document["paths"].items() for method in methods]
+    for page in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}."):
+        if router := getattr(import_module(page.name), "router", None):
+            routes += [(method, each.path) for each in router.routes for method in each.methods]
+    assert len(routes) > 30
+    reached = {
+        path
+        for method, path in routes
+        if not path.startswith((*OPEN, "/v1/"))
+        if service.request(method, re.sub(r"\{.*?\}", "0" * 64, path)).status_code != 403
     }
-    codes = {each: service.request(*each).status_code for each in paths}
-    assert list(codes.values()).count(403) > 25
-    assert {path for (_, path), code in codes.items() if code not in (403, 404, 405)} - {
-        "/api/moderations",
-        "/moderations",
-        "/v1/moderations",
-    } == {
-        "/api/judge",
-        "/api/messages",
-        "/api/verdict",
-        "/api/verdicts",
-        "/api/verdicts/end",
-        "/logout",
-    }
+    verdicts = {"/api/verdict", "/api/verdicts", "/api/verdicts/end"}
+    assert reached == {"/api/judge", "/api/messages", *verdicts, "/logout"}
 
 
 def test_a_faulty_message_is_rejected_by_itself(site, service):

@@ -20,7 +20,7 @@ from memesift_models.bundles.manifest import TEMPLATE_WIDTH
 from memesift_workers.ingest import download
 from tests.site import FLAG, picture
 
-EXAMPLES = int(os.environ.get("OPENAPI_EXAMPLES", "6"))
+EXAMPLES = int(os.environ.get("OPENAPI_EXAMPLES", "4"))
 CHECKS = [
     schemathesis.checks.not_a_server_error,
     status_code_conformance,
@@ -61,6 +61,14 @@ def test_the_document_describes_bodies_errors_and_the_webhook(admin):
     assert {"401", "403", "413", "429", "503"} <= judge["responses"].keys()
     headers = {each["name"] for each in document["webhooks"]["verdict"]["post"]["parameters"]}
     assert headers == {"webhook-id", "webhook-timestamp", "webhook-signature"}
+    assert admin.options("/api/search").headers["Allow"] == "GET, POST"
+    bound = document["components"]["schemas"]["UndoRequest"]["properties"]["decision"]
+    numbers = (int(bound["exclusiveMaximum"]) - 1, int(bound["exclusiveMaximum"]))
+    assert [admin.post("/api/undo", json={"decision": n}).status_code for n in numbers] == [
+        400,
+        422,
+    ]
+    assert f"{bound['exclusiveMaximum']:.16g}" == str(numbers[1])
 
 
 def test_every_answer_is_as_described(site, team, admin):

@@ -14,7 +14,8 @@ Id = Annotated[
     BeforeValidator(lambda id_: str(id_) if type(id_) is int else id_),
 ]
 Limit = Annotated[int, Query(ge=1, le=200)]
-Number = Annotated[int, Field(ge=0, lt=2**63)]
+# OpenAPI gives the bound as a float, which is exact only this far.
+Number = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 async def _body(request: Request) -> bytes:
