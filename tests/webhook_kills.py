@@ -61,7 +61,7 @@ def deliver_through_kills(stream, count, workers, waits_for_leases=True):
         until_arrived(0.1)
         subscriber.kill()
         send(range(count // 2, count * 9 // 10))
-        eventually(lambda: stream.sql("SELECT FROM webhooks WHERE failures > 0"))
+        eventually(lambda: stream.sql("SELECT 1 FROM webhooks WHERE failures > 0"))
         start_subscriber()
         until_arrived(0.55)
         send(range(count * 9 // 10, count))
@@ -72,7 +72,7 @@ def deliver_through_kills(stream, count, workers, waits_for_leases=True):
         if not waits_for_leases:
             stream.sql("UPDATE webhooks SET due_at = now(); UPDATE inbox SET taken_until = now()")
         start_workers()
-        finished = """SELECT FROM webhooks WHERE position = (SELECT max(id) FROM feed)
+        finished = """SELECT 1 FROM webhooks WHERE position = (SELECT max(id) FROM feed)
             AND NOT EXISTS (SELECT FROM inbox) AND NOT EXISTS (SELECT FROM outbox)"""
         eventually(lambda: stream.sql(finished), 300)
 
