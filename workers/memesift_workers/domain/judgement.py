@@ -1,11 +1,12 @@
 """Join the scores of a post's pictures and of its words into one finding, before any rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memesift_core.errors import Rejected
 from memesift_models.bundles.manifest import Manifest
+from memesift_models.text.language_code import first_language
 from memesift_workers.domain.content import Content
 from memesift_workers.domain.events import Event, no_content
 from memesift_workers.domain.policy.facts import Context
@@ -65,12 +66,6 @@ def judge(
     joint = [scored[each].risk for each in _joint_readings(content)]
     shared = {"text_risk": words.risk, "joint_risk": _joint_risk(content, words.risk, joint)}
     return _with_pictures(content, shared | ({} if is_whole else {"partial": True}))
-
-
-def in_wave(judgement: Judgement, copy_group: int) -> Judgement:
-    return replace(
-        judgement, finding=judgement.finding.model_copy(update={"copy_group": copy_group})
-    )
 
 
 def _error_of(event: Event, content: Content) -> Error | None:
@@ -139,7 +134,9 @@ def _with_pictures(content: Content, shared: dict[str, Any]) -> Judgement:
 
 def _unruled(content: Content, risk: dict[str, float], found: dict[str, Any]) -> Finding:
     """Build a finding that stays in review unless the rules, which come next, allow it."""
-    return Finding(status="ok", action="review", risk=risk, **content.echoed, **found)
+    language = first_language([content.text, *(each.finding.caption for each in content.pictures)])
+    known = content.echoed | found
+    return Finding(status="ok", action="review", risk=risk, language=language, **known)
 
 
 def _joint_readings(content: Content) -> list[str]:
