@@ -62,6 +62,7 @@ def deliver_through_kills(stream, count, workers, waits_for_leases=True):
         subscriber.kill()
         send(range(count // 2, count * 9 // 10))
         eventually(lambda: stream.sql("SELECT 1 FROM webhooks WHERE failures > 0"))
+        eventually(lambda: stream.metric("memesift_webhook_age_seconds", webhook="1") > 0)
         start_subscriber()
         until_arrived(0.55)
         send(range(count * 9 // 10, count))

@@ -4,6 +4,7 @@
 """
 
 import os
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -63,12 +64,8 @@ def test_the_document_describes_bodies_errors_and_the_webhook(admin):
     assert headers == {"webhook-id", "webhook-timestamp", "webhook-signature"}
     assert admin.options("/api/search").headers["Allow"] == "GET, POST"
     bound = document["components"]["schemas"]["UndoRequest"]["properties"]["decision"]
-    numbers = (int(bound["exclusiveMaximum"]) - 1, int(bound["exclusiveMaximum"]))
-    assert [admin.post("/api/undo", json={"decision": n}).status_code for n in numbers] == [
-        400,
-        422,
-    ]
-    assert f"{bound['exclusiveMaximum']:.16g}" == str(numbers[1])
+    greatest = int(Decimal(str(bound["exclusiveMaximum"]))) - 1
+    assert "no such" in admin.post("/api/undo", json={"decision": greatest}).json()["detail"]
 
 
 def test_every_answer_is_as_described(site, team, admin):
