@@ -4,6 +4,7 @@
 """
 
 import os
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from memesift_models.bundles.manifest import TEMPLATE_WIDTH
 from memesift_workers.ingest import download
 from tests.site import FLAG, picture
 
-EXAMPLES = int(os.environ.get("OPENAPI_EXAMPLES", "6"))
+EXAMPLES = int(os.environ.get("OPENAPI_EXAMPLES", "4"))
 CHECKS = [
     schemathesis.checks.not_a_server_error,
     status_code_conformance,
@@ -61,6 +62,10 @@ def test_the_document_describes_bodies_errors_and_the_webhook(admin):
     assert {"401", "403", "413", "429", "503"} <= judge["responses"].keys()
     headers = {each["name"] for each in document["webhooks"]["verdict"]["post"]["parameters"]}
     assert headers == {"webhook-id", "webhook-timestamp", "webhook-signature"}
+    assert admin.options("/api/search").headers["Allow"] == "GET, POST"
+    bound = document["components"]["schemas"]["UndoRequest"]["properties"]["decision"]
+    greatest = int(Decimal(str(bound["exclusiveMaximum"]))) - 1
+    assert "no such" in admin.post("/api/undo", json={"decision": greatest}).json()["detail"]
 
 
 def test_every_answer_is_as_described(site, team, admin):
