@@ -1,6 +1,8 @@
 # Each target does all its own set-up. The first run downloads; later runs use the caches.
 
 UV := $(shell command -v uv || echo .bootstrap/bin/uv)
+# Many tests mostly wait for servers, so two files run at once.
+PARALLEL ?= -n 2 --dist loadfile
 
 .PHONY: install demo test quick check chaos bundle
 
@@ -11,10 +13,10 @@ demo: install
 
 test: install
 	.venv/bin/python -m tests.prepare
-	.venv/bin/pytest
+	.venv/bin/pytest $(PARALLEL)
 
 quick: install
-	.venv/bin/pytest -m 'not slow'
+	.venv/bin/pytest $(PARALLEL) -m 'not slow'
 
 check: install
 	.venv/bin/ruff check .

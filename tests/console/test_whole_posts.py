@@ -51,6 +51,7 @@ def test_a_posts_page_splits_off_the_picture_that_it_shows(team):
     verdict = site.send("a", listing(DOG, picture("a cat that sits in a small box", 1, file=1)))
     page = team.open("ann", "/memes?id=a")
     page.get_by_role("link", name="2", exact=True).click()
+    page.wait_for_url("**image=1*")
     button(page, "Split this picture off").click()
     page.keyboard.press("Enter")
     expect_news(page, "split off")
