@@ -73,7 +73,10 @@ class Run:
         file, text, channel = content
         author = f"author {int(id_[-1]) % 2}"
         fields = {"text": text, "channel": channel, "author": author}
-        self.send(id_, {"image_base64": b64(data_of(file)), **fields})
+        forms = [{"image_base64": b64(data_of(file))}, {"images": [{"base64": b64(data_of(file))}]}]
+        if old and not old.deleted and old.file == file:  # an edit may leave its picture out
+            forms.append({"text": text or ""})
+        self.send(id_, fields | choice(forms))
         self.model.post(id_, author, *content)
         return id_, content
 
