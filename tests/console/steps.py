@@ -1,6 +1,27 @@
 """What the browser tests do to a page, and wait for."""
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
+
+from memesift_workers.store import users
+
+MARKUP = '<img src=x onerror="document.title=1"><b id="bold">'
+
+
+def open_as(team, role, width, scheme, address="/health"):
+    """Open a page as a new user with a role, in a browser whose clock runs."""
+    team.site.call(users.add, f"a-{role}", role)
+    window = {"viewport": {"width": width, "height": 800}, "color_scheme": scheme}
+    page = team.open(f"a-{role}", address, **window)
+    page.clock.resume()
+    return page
+
+
+def check_page(page, width):
+    """Check that a page is accessible, fits its window, and shows `MARKUP` as text."""
+    assert [(v["id"], v["nodes"][0]) for v in Axe().run(page).response["violations"]] == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("#bold").count() == 0
 
 
 def card_of(page, id_):

@@ -4,10 +4,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.console.steps import MARKUP
 from tests.pictures import b64, encode, scenery
 
 FLAG = "MEMESIFT TEST FLAG"
-MARKUP = '<img src=x onerror="document.title=1"><b id="bold">'
 
 
 def test_one_key_settles_a_wave_and_undo_and_split_take_it_back(stack, visit):

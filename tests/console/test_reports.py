@@ -74,7 +74,7 @@ def totals(page, title):
 
 
 def figure(page, name):
-    return page.locator(f".figures div:has(dt:text-is('{name}')) .figure").inner_text()
+    return page.locator(f".stats div:has(dt:text-is('{name}')) .figure").inner_text()
 
 
 def counted(site, query):
@@ -168,7 +168,9 @@ def test_the_exports_cover_the_pages_period_and_keep_text_as_text(site, team):
             page.get_by_role("link", name=f"All posts as {kind}").click()
         saved[kind] = download.value.path().read_bytes()
     ids = ["oldest", *(f"{LONG_ID}{nth}" for nth in range(4))]
-    assert [row["id"] for row in csv.DictReader(io.StringIO(saved["CSV"].decode("utf-8-sig")))] == ids
+    assert [
+        row["id"] for row in csv.DictReader(io.StringIO(saved["CSV"].decode("utf-8-sig")))
+    ] == ids
     sheet = openpyxl.load_workbook(io.BytesIO(saved["xlsx"])).active
     columns = {column[0].value: column[1:] for column in sheet.columns}
     assert [cell.value for cell in columns["id"]] == ids
@@ -193,10 +195,21 @@ def test_transparency_agrees_with_the_views_and_outlasts_a_delete(busy):
     report = measured(busy)
     assert {name: int(value) for name, value in report.items() if value.isdigit()} == {
         "posts": 11,
-        **{"notices": 3, "notices_removed": 1, "notices_allowed": 1, "notices_unanswered": 1},
-        **{"appeals": 3, "appeals_refused": 1, "appeals_granted": 1, "appeals_unanswered": 1},
-        **{"removals": 5, "removals_automated": 2, "removals_by_people": 3, "restored": 1},
-        **{"decisions_to_remove": 2, "decisions_to_allow": 3, "decisions_undone": 0},
+        "notices": 3,
+        "notices_removed": 1,
+        "notices_allowed": 1,
+        "notices_unanswered": 1,
+        "appeals": 3,
+        "appeals_refused": 1,
+        "appeals_granted": 1,
+        "appeals_unanswered": 1,
+        "removals": 5,
+        "removals_automated": 2,
+        "removals_by_people": 3,
+        "restored": 1,
+        "decisions_to_remove": 2,
+        "decisions_to_allow": 3,
+        "decisions_undone": 0,
         **counted(
             busy,
             """SELECT concat_ws(' ', 'removals_by_category', coalesce(category, '(none)'), source)
@@ -231,13 +244,19 @@ def test_a_period_of_minutes_counts_only_what_is_in_it(site):
         site.report(id_)
         site.remove(id_)
     long_ago, far_off = times[0] - timedelta(hours=5), times[0] + timedelta(hours=5)
-    for start, end, count in ((times[1], times[2], 1), (long_ago, times[2], 2), (times[1], far_off, 2)):
+    for start, end, count in (
+        (times[1], times[2], 1),
+        (long_ago, times[2], 2),
+        (times[1], far_off, 2),
+    ):
         report = measured(site, Period(start, end))
         assert [report[name] for name in ("posts", "notices", "removals")] == [str(count)] * 3
 
 
 def test_the_upgrade_counts_what_was_stored_as_if_it_came_afterwards(busy):
-    sums = "SELECT action, emotion, posts, scored, pictured FROM tallies WHERE posts > 0 ORDER BY 1, 2"
+    sums = (
+        "SELECT action, emotion, posts, scored, pictured FROM tallies WHERE posts > 0 ORDER BY 1, 2"
+    )
     before = busy.sql(sums), measured(busy)
     busy.sql("""
         UPDATE tallies SET posts = scored;
