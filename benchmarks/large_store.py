@@ -1,6 +1,6 @@
 """Fill a store by SQL, with posts of every kind, their history, decisions and reports.
 
-Captions are recombined from real ones. Run alone, it stores no vectors and is several times quicker.
+Captions are recombined from real ones. Run alone, it stores no vectors, which is much quicker.
 Such a store serves `benchmarks.interfaces --pages`. `benchmarks.store` fills one for everything.
 """
 

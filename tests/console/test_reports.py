@@ -104,7 +104,8 @@ def test_the_trends_agree_with_the_views(busy, team):
     assert totals(page, "by emotion") == counted(busy, emotions) | {"in all": 8}
     [means] = busy.sql("""
         SELECT avg(CAST(risk->'hate' AS float)) AS hate, avg(CAST(risk->'abuse' AS float)) AS abuse,
-            avg(CAST(risk->'harm' AS float)) FILTER (WHERE caption IS NOT NULL) AS harm FROM memes""")
+            avg(CAST(risk->'harm' AS float)) FILTER (WHERE caption IS NOT NULL) AS harm
+        FROM memes""")
     assert totals(page, "Mean risks") == pytest.approx(means, abs=0.00051)
 
     drawn = "Chart.getChart(document.querySelector('canvas')).data.datasets"
@@ -128,7 +129,7 @@ def test_agreement_counts_each_posts_last_decision_that_stands(site):
     site.remove("reversed")
     site.allow("reversed")
     site.allow("undone")
-    site.undo(site.remove("undone").decision)
+    site.undo(site.remove("undone"))
     site.remove("group", "everywhere")
     site.allow("copy", "everywhere")
     query = "SELECT action FROM memes WHERE id IN (SELECT id FROM decisions) AND id <> 'group'"
