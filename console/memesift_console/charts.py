@@ -11,6 +11,8 @@ EMOTIONS = ("joy", "surprise", "sadness", "fear", "disgust", "anger", "neutral")
 # Okabe and Ito's palette, which people with colour blindness can tell apart.
 _COLOURS = ("#e69f00", "#56b4e9", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#999999")
 _FIXED = {"allow": "#56b4e9", "review": "#e69f00", "remove": "#d55e00"}
+_FIXED |= {"hate": "#d55e00", "abuse": "#e69f00", "harm": "#0072b2"}
+_FIXED |= {"Rule": "#0072b2", "Bank": "#56b4e9", "Moderator": "#d55e00", "Copy": "#e69f00"}
 _FIXED |= dict(zip(EMOTIONS, _COLOURS, strict=True))
 
 Values = Mapping[tuple[datetime, str], float]

@@ -35,6 +35,8 @@ SEARCHES = {
     "not all men": "men mortal",
     '"this is"': "fine",
     '"is this"': "",
+    'fine -"this is"': "",
+    'fine -"is this"': "fine",
     "scam": "link",
     "scam.com/win": "link",
     "win.com": "",

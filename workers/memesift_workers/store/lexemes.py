@@ -5,16 +5,28 @@ depends on the server's locale. A word as it was written has the weight A, and i
 """
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from memesift_models.text.search_words import Term, parse_search, stem, words_of
 
 # Postgres keeps no later position and no more for one word, and refuses a vector of over 1 MB.
 _LAST_POSITION, _MOST_POSITIONS, _MOST_BYTES = 16_383, 255, 900_000
+# The index knows no positions, so a phrase of these words would be checked against a large share
+# of all texts. Each pair of them is therefore a lexeme too.
+_COMMON_WORDS = """
+    a about all an and are as at be but by can do don for from get have he how i if in is it just
+    like m me my no not of on one out s so t that the they this to up was we what when who with you
+    your"""
+_COMMON = frozenset(_COMMON_WORDS.split())
 
 
 def as_tsvector(text: str) -> str:
     positions: dict[str, list[str]] = defaultdict(list)
-    for nth, word in enumerate(words_of(text), 1):
+    words = words_of(text)
+    for pair in _common_pairs(words):
+        positions[pair] = ["1"]
+    for nth, word in enumerate(words, 1):
         position = min(nth, _LAST_POSITION)
         positions[word].append(f"{position}A")
         if (root := stem(word)) != word:
@@ -41,7 +53,12 @@ def as_name_query(name: str, prefix: bool) -> str:
 
 def _term(term: Term) -> str:
     phrase = " <-> ".join(f"'{word}':A" if term.quoted else _any_form(word) for word in term.words)
-    return f"{'!' * term.excluded}({phrase})"
+    pairs = "".join(f" & '{pair}'" for pair in _common_pairs(term.words) if term.quoted)
+    return f"{'!' * term.excluded}({phrase}{pairs})"
+
+
+def _common_pairs(words: Sequence[str]) -> Iterator[str]:
+    return (" ".join(pair) for pair in pairwise(words) if _COMMON.issuperset(pair))
 
 
 def _any_form(word: str) -> str:
