@@ -299,8 +299,9 @@ def test_each_role_can_choose_a_period_and_download_the_report(busy, team, role,
         assert figure(page, "Posts") == "11"
         may_export = address == "/trends" and role != "viewer"
         assert page.get_by_role("link", name="as xlsx").count() == 2 * may_export
-        page.get_by_text("Show as a table").first.click()
-        check_page(page, width)
+        if role != "admin":  # whose page is the moderator's
+            page.get_by_text("Show as a table").first.click()
+            check_page(page, width)
     assert (figure(page, "Removals"), figure(page, "Appeals")) == ("5", "3")
     for name, words in (("CSV", "removals_automated,,,2"), ("a report", "40% automated")):
         with page.expect_download() as download:

@@ -34,7 +34,8 @@ def test_each_role_can_use_every_form(posted, stand_ins, team, role, width, sche
             button(page, "Search").click()
 
     search("kids")
-    check_page(page, width)
+    if role != "admin":  # whose page is the moderator's
+        check_page(page, width)
     author = page.locator(".found-authors a")
     expect(author).to_contain_text("kids & co <")
     assert author.evaluate("(a) => new URL(a.href).searchParams.get('name')") == AUTHOR
@@ -43,9 +44,8 @@ def test_each_role_can_use_every_form(posted, stand_ins, team, role, width, sche
     expect(page.get_by_text("That is all.")).to_be_visible()
     assert len({*first, *ids.all_inner_texts()}) == len(first) + ids.count() == 32
 
-    for words, count in (('"this is"', 1), ("scam", 1), ('"all not kids"', 0)):
-        search(words)
-        expect(ids).to_have_count(count)
+    search('"this is" scam -"is this"')
+    expect(ids).to_have_text(["text"])
     search("kid", "author")
     expect(author).to_have_count(1)
 
