@@ -90,6 +90,13 @@ class Chaos:
             {"image_base64": picture, "text": text, "meta": self.clock},
             ("ok", self.clock),
         )
+        if kind in ("repost", "edit") and (form := chance.random()) < 0.1:
+            del value["image_base64"]
+            value["text"] = "the same few words that a whole wave of accounts keeps posting"
+            if form < 0.05:
+                value["images"] = [{"base64": chance.choice(self.pictures)} for _ in range(3)]
+            elif kind == "edit":  # the post may have been junk, whose error an edit would keep
+                value["images"] = []
         if kind == "delete":
             value, self.expected[id_] = (
                 chance.choice([None, {"event": "delete"}]),

@@ -23,7 +23,7 @@ SECTIONS: dict[str, list[Link]] = {
         Link("Rescore", "/rescore", "admin"),
     ],
     "Logs": [Link("Decisions", "/log"), Link("Changes", "/changes", "admin")],
-    "Administration": [
+    "Admin": [
         Link("Users", "/users", "admin"),
         Link("Webhooks", "/webhooks", "admin"),
         Link("Models", "/models", "admin"),
