@@ -1,13 +1,15 @@
 """Authenticate requests and check roles. Only `OPEN` and static files need no login."""
 
+import re
 from typing import Annotated, Any
+from urllib.parse import quote, urlencode
 
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from memesift_console.error_answers import error_answer
+from memesift_console.failures import failure, wants_page
 from memesift_console.services import Services
 from memesift_core.errors import Outage
 from memesift_core.settings import Settings
@@ -16,8 +18,8 @@ from memesift_workers.store.users import Role, User
 
 OPEN = ("/login", "/welcome", "/enter", "/health")
 
-# Programs and image tags request these paths, so they get a 401 and not the login page.
-_NO_LOGIN_PAGE = ("/api/", "/v1/", "/previews/", "/openapi.json", "/export.csv", "/queue/")
+# A path on this site. Browsers read `//` and `/\` as another host, and drop tabs and line breaks.
+_OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 
 
 def cookie_name(settings: Settings) -> str:
@@ -32,11 +34,11 @@ def is_https(settings: Settings) -> bool:
     return settings.console_url.startswith("https:")
 
 
-def start_session(services: Services, name: str) -> Response:
-    """Log a user in: set a new session cookie, and redirect to the front page."""
+def start_session(services: Services, name: str, then: str = "/") -> Response:
+    """Log a user in: set a new session cookie, and redirect to `then` if it is on this site."""
     with services.database.begin() as connection:
         token = users.issue(connection, name, "session")
-    response = RedirectResponse("/", 303)
+    response = RedirectResponse(then if _OWN_PATH.fullmatch(then) else "/", 303)
     seconds, secure = int(users.SESSION.total_seconds()), is_https(services.settings)
     response.set_cookie(
         cookie_name(services.settings), token, seconds, secure=secure, httponly=True
@@ -58,18 +60,17 @@ class RequireLogin:
         if scope["type"] == "http" and not (
             scope["path"] in OPEN or scope["path"].startswith("/static/")
         ):
+            request = Request(scope)
             try:
-                if user := await run_in_threadpool(self._identify, Request(scope)):
+                if user := await run_in_threadpool(self._identify, request):
                     scope["user"] = user
-                elif scope["path"].startswith(_NO_LOGIN_PAGE):
-                    advice = "Log in, or send a token: Authorization: Bearer TOKEN."
-                    answer = error_answer(
-                        scope["path"], 401, advice, {"WWW-Authenticate": "Bearer"}
-                    )
+                elif wants_page(request):
+                    answer = RedirectResponse(_login_address(request), 303)
                 else:
-                    answer = RedirectResponse("/login", 303)
+                    advice = "Log in, or send a token: Authorization: Bearer TOKEN."
+                    answer = failure(scope, 401, advice, {"WWW-Authenticate": "Bearer"})
             except Outage:
-                answer = error_answer(scope["path"], 503, "Postgres is not answering.")
+                answer = failure(scope, 503, "Postgres is not answering.")
         await answer(scope, receive, send)
 
     def _identify(self, request: Request) -> User | None:
@@ -85,6 +86,14 @@ class RequireLogin:
             return None
         with self._services.database.begin() as connection:
             return users.holder(connection, token.strip(), kind)
+
+
+def _login_address(request: Request) -> str:
+    """Return the login page's address, with the link that was opened for it to return to."""
+    query = request.scope["query_string"].decode(errors="replace")
+    opened = quote(request.scope["path"]) + f"?{query}" * bool(query)
+    returns = request.method == "GET" and opened != "/"
+    return f"/login?{urlencode({'next': opened})}" if returns else "/login"
 
 
 def _at_least(role: Role, also: Role | None = None) -> Any:

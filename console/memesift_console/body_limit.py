@@ -5,7 +5,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from memesift_console.error_answers import error_answer
+from memesift_console.failures import failure
 
 MAX_REQUEST_BYTES = 32 * 2**20
 
@@ -22,7 +22,7 @@ class LimitBody:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = Headers(scope=scope).get("content-length", "") if scope["type"] == "http" else ""
         if declared.isdecimal() and int(declared) > MAX_REQUEST_BYTES:
-            await error_answer(scope["path"], 413, _REFUSAL)(scope, receive, send)
+            await failure(scope, 413, _REFUSAL)(scope, receive, send)
         else:
             await self._limited(scope, receive, send)
 

@@ -2,9 +2,10 @@
 
 from urllib.parse import urlsplit
 
-from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from memesift_console.failures import failure
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _REFUSAL = (
@@ -28,7 +29,7 @@ class RefuseCrossOrigin:
         if is_safe or self._is_trusted(Headers(scope=scope)):
             await self._app(scope, receive, send)
         else:
-            await JSONResponse({"detail": _REFUSAL}, 403)(scope, receive, send)
+            await failure(scope, 403, _REFUSAL)(scope, receive, send)
 
     def _is_trusted(self, headers: Headers) -> bool:
         # A browser never adds a bearer token by itself, and the cookie is then ignored.

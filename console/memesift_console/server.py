@@ -1,18 +1,16 @@
 """Put the console together and run it."""
 
 import socket
-from collections.abc import Callable
 
 import secure
 import stamina
 import uvicorn
-from fastapi import Depends, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import Depends, FastAPI, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from secure.middleware import SecureASGIMiddleware
-from starlette.exceptions import HTTPException
+from starlette.middleware.errors import ServerErrorMiddleware
 
 from memesift_console.aborts import IgnoreAbortedUploads
 from memesift_console.access import RequireLogin
@@ -23,11 +21,13 @@ from memesift_console.api.problems import ON_EVERY_ROUTE
 from memesift_console.api.schemas import add_message_schema
 from memesift_console.body_limit import LimitBody
 from memesift_console.cross_origin import RefuseCrossOrigin
-from memesift_console.error_answers import OPENAI_PREFIX, error_answer
+from memesift_console.error_answers import OPENAI_PREFIX
+from memesift_console.failures import EXPLAINED, explain
 from memesift_console.links import offer_first_link
 from memesift_console.metrics_server import serve_metrics
 from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
-from memesift_console.rendering import HERE, page
+from memesift_console.rendering import HERE
+from memesift_console.scripted_forms import ServeScriptedForms
 from memesift_console.services import Services
 from memesift_core.errors import Outage, UserError
 from memesift_core.logs import set_up_logging
@@ -53,17 +53,13 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     app.mount("/static", StaticFiles(directory=HERE / "static"))
     app.get("/health", include_in_schema=False)(_health)
     app.get("/api/openapi.json", include_in_schema=False)(lambda: app.openapi())
-    for kind, status in (
-        (UserError, 400),
-        (Outage, 503),
-        (RequestValidationError, 422),
-        (HTTPException, 0),
-    ):
-        app.add_exception_handler(kind, _error_handler(status))
+    for kind in EXPLAINED:
+        app.add_exception_handler(kind, explain)
 
-    guarded = RefuseCrossOrigin(app, services.settings.console_url)
+    guarded = RefuseCrossOrigin(ServeScriptedForms(app), services.settings.console_url)
     limited = LimitBody(RequireLogin(guarded, services))
-    return SecureASGIMiddleware(IgnoreAbortedUploads(limited), secure=_security_headers())
+    explained = ServerErrorMiddleware(IgnoreAbortedUploads(limited), explain)
+    return SecureASGIMiddleware(explained, secure=_security_headers())
 
 
 def run_console(settings: Settings, address: str, offer_link: bool) -> None:
@@ -114,27 +110,3 @@ def _security_headers() -> secure.Secure:
         referrer=secure.ReferrerPolicy().same_origin(),
         xcto=secure.XContentTypeOptions(),
     )
-
-
-def _error_handler(status: int) -> Callable[[Request, Exception], Response]:
-    """Build an exception handler that answers with JSON for the API, and otherwise a page."""
-
-    def handle(request: Request, error: Exception) -> Response:
-        code, message = status, str(error)
-        if isinstance(error, HTTPException):
-            code, message = error.status_code, error.detail
-        elif isinstance(error, RequestValidationError):
-            problem = error.errors()[0]
-            message = (
-                f"`{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}`: {problem['msg']}."
-            )
-        response: Response
-        if request.url.path.startswith(("/api/", f"{OPENAI_PREFIX}/")):
-            response = error_answer(request.url.path, code, message)
-        else:
-            response = page(request, "problem", code, message=message)
-        if isinstance(error, HTTPException):
-            response.headers.update(error.headers or {})
-        return response
-
-    return handle

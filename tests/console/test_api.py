@@ -41,7 +41,7 @@ def test_each_role_is_refused_what_it_may_not_do(console, role):
         for (method, address), least in LEAST_ROLES.items():
             answer = client.request(method, address)
             if role is None:
-                assert answer.status_code == 401 or answer.headers["location"] == "/login"
+                assert answer.status_code == 401 or answer.headers["location"].startswith("/login")
                 assert answer.status_code == 401 or not address.startswith("/api")
             else:
                 refused = ranks.index(role) < ranks.index(least)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from limits import parse, storage, strategies
 
@@ -23,24 +23,42 @@ _LINK_EXPIRED = (
 
 
 @router.get("/login")
-def login_form(request: Request) -> Response:
-    return page(request, "login")
+def login_form(request: Request, then: Annotated[Text, Query(alias="next")] = "/") -> Response:
+    return page(request, "login", then=then)
 
 
 @router.post("/login")
-def log_in(request: Request, services: AppServices, name: Field, password: Field) -> Response:
+def log_in(
+    request: Request,
+    services: AppServices,
+    name: Field,
+    password: Field,
+    then: Annotated[Text, Form(alias="next")] = "/",
+) -> Response:
     """Check a password and start a session. Attempts are limited by name and by IP address."""
     name, address = name.strip().lower(), request.client.host if request.client else ""
     if not (_ATTEMPTS.hit(_ADDRESS_LIMIT, address) and _ATTEMPTS.hit(_NAME_LIMIT, name)):
         return page(
-            request, "login", 429, name=name, problem="Too many attempts. Wait five minutes."
+            request,
+            "login",
+            429,
+            name=name,
+            then=then,
+            problem="Too many attempts. Wait five minutes.",
         )
     with services.database.begin() as connection:
         is_right = users.check_password(connection, name, password)
     if not is_right:
-        return page(request, "login", 401, name=name, problem="The name or the password is wrong.")
+        return page(
+            request,
+            "login",
+            401,
+            name=name,
+            then=then,
+            problem="The name or the password is wrong.",
+        )
     _ATTEMPTS.clear(_NAME_LIMIT, name)
-    return start_session(services, name)
+    return start_session(services, name, then)
 
 
 @router.post("/logout")
