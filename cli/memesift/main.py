@@ -253,7 +253,7 @@ def retrain(
         bool, typer.Option("--schedule", help="Keep running, and retrain when due.")
     ] = False,
     if_due: Annotated[
-        bool, typer.Option("--if-due", help="Do nothing unless the schedule says so.")
+        bool, typer.Option("--if-due", help="Do nothing unless it is due or asked for.")
     ] = False,
 ) -> None:
     """Learn from moderators' decisions, and promote the result if it passes the gate."""

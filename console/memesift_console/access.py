@@ -78,14 +78,18 @@ class RequireLogin:
 
         A request with a bearer token skips the CSRF check, so its cookie must be ignored.
         """
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        kind: users.Kind = "api" if scheme.lower() == "bearer" else "session"
+        token = request.headers.get("authorization", "").partition(" ")[2]
+        kind: users.Kind = "api" if _has_token(request) else "session"
         if kind == "session":
             token = request.cookies.get(cookie_name(self._services.settings), "")
         if not token:
             return None
         with self._services.database.begin() as connection:
             return users.holder(connection, token.strip(), kind)
+
+
+def _has_token(request: Request) -> bool:
+    return request.headers.get("authorization", "").partition(" ")[0].lower() == "bearer"
 
 
 def _login_address(request: Request) -> str:
@@ -118,3 +122,13 @@ Submitter = Annotated[User, _at_least("moderator", also="service")]
 Viewer = Annotated[User, _at_least("viewer")]
 Moderator = Annotated[User, _at_least("moderator")]
 Admin = Annotated[User, _at_least("admin")]
+
+
+async def _in_person(request: Request, user: Admin) -> User:
+    if _has_token(request):
+        raise HTTPException(403, "An API token cannot do this. Log in to the console.")
+    return user
+
+
+# A token that has leaked must not be able to make users, further tokens or webhooks.
+LoggedInAdmin = Annotated[User, Depends(_in_person)]

@@ -25,7 +25,18 @@ from memesift_console.error_answers import OPENAI_PREFIX
 from memesift_console.failures import EXPLAINED, explain
 from memesift_console.links import offer_first_link
 from memesift_console.metrics_server import serve_metrics
-from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
+from memesift_console.pages import (
+    account,
+    administration,
+    banks,
+    export,
+    log,
+    meme,
+    policy,
+    queue,
+    search,
+    trends,
+)
 from memesift_console.rendering import HERE
 from memesift_console.scripted_forms import ServeScriptedForms
 from memesift_console.services import Services
@@ -50,6 +61,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     app.include_router(moderations.router, prefix=OPENAI_PREFIX, dependencies=bearer)
     for module in (account, queue, meme, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
+    app.include_router(administration.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
     app.get("/health", include_in_schema=False)(_health)
     app.get("/api/openapi.json", include_in_schema=False)(lambda: app.openapi())

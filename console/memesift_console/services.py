@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Annotated, TypeVar
 
 from fastapi import BackgroundTasks, Depends, Request
@@ -53,6 +54,11 @@ class Services:
             return await self._light.run(lambda: job(self._pipeline(LIGHT)))
         except TooHeavy:
             return await self._heavy.run(lambda: job(self._pipeline(HEAVY)))
+
+    @cached_property
+    def configured(self) -> ServingConfig:
+        """Open the bundle that the settings name, whose checksums are then not verified again."""
+        return ServingConfig.from_settings(self.settings)
 
     def live_config(self) -> ServingConfig:
         with self.database.begin() as connection:

@@ -192,7 +192,7 @@ def test_a_restore_goes_on_from_the_backups_cursor_and_reuses_no_id(
 
 def test_both_secrets_verify_for_a_day_after_a_rotation(site, subscribe):
     subscriber = subscribe(site)
-    old, new = subscriber.secret, site.call(manage.rotate_secret, subscriber.number)
+    old, new = subscriber.secret, site.call(manage.rotate_secret, "ann", subscriber.number)
     for subscriber.secret in (old, new):
         manage.ping(site.database, subscriber.number)
     site.sql("UPDATE webhooks SET old_secret_until = old_secret_until - interval '24 hours'")
@@ -205,15 +205,15 @@ def test_both_secrets_verify_for_a_day_after_a_rotation(site, subscribe):
 def test_skipping_loses_one_verdict_and_moving_loses_none(site, subscribe, web):
     subscriber = subscribe(site, "review")
     with pytest.raises(UserError, match="not failing"):
-        site.call(manage.skip, subscriber.number)
-    site.call(manage.move, subscriber.number, f"{web.url}/gone")
+        site.call(manage.skip, "ann", subscriber.number)
+    site.call(manage.move, "ann", subscriber.number, f"{web.url}/gone")
     post(site, "allowed")
     for id_ in ("a", "b", "c"):
         site.post(id_, picture(FLAG))
     dispatch(site)
-    site.call(manage.skip, subscriber.number)
+    site.call(manage.skip, "ann", subscriber.number)
     dispatch(site)
-    site.call(manage.move, subscriber.number, subscriber.url)
+    site.call(manage.move, "ann", subscriber.number, subscriber.url)
     dispatch(site)
     assert subscriber.seen("id") == ["b", "c"]
 
@@ -227,7 +227,7 @@ def test_no_redirect_is_followed_and_no_proxy_is_used(site, web, subscribe, monk
     manage.ping(site.database, subscriber.number)
     assert web.requests == []
     web.pages["/moved"] = (307, {"Location": subscriber.url}, b"")
-    site.call(manage.move, subscriber.number, f"{web.url}/moved")
+    site.call(manage.move, "ann", subscriber.number, f"{web.url}/moved")
     with pytest.raises(UserError, match="307, and redirects are not followed"):
         manage.ping(site.database, subscriber.number)
     assert len(subscriber.attempts) == 1

@@ -10,12 +10,14 @@ from sqlalchemy import text
 from memesift import display
 from memesift.api import Client
 from memesift.commands.up import run_stack
+from memesift.connect import who
 from memesift.samples import draw_samples
 from memesift_console.links import login_link
 from memesift_core.errors import UserError
 from memesift_core.settings import Settings, load_settings
 from memesift_local import probes
 from memesift_local.home import SERVERS, Home
+from memesift_workers.administration import accounts
 from memesift_workers.store import users
 from memesift_workers.store.database import Database
 from memesift_workers.stream.brokers import Brokers
@@ -54,7 +56,7 @@ def _queue_link(settings: Settings) -> str:
     """Return a one-time login link for the user `demo`, who is created if necessary."""
     with closing(Database(settings.database_url)) as database, database.begin() as connection:
         if not users.exists(connection, "demo"):
-            users.add(connection, "demo", "admin")
+            accounts.add(connection, who(), "demo", "admin")
         return login_link(
             probes.console_url(settings), users.issue(connection, "demo", "login_link")
         )

@@ -13,7 +13,8 @@ from memesift_models.bundles.bundle import DEFAULT_BUNDLE, MANIFEST_FILE, Bundle
 from memesift_models.bundles.card import model_card
 from memesift_models.bundles.manifest import Manifest
 from memesift_models.serving.opener import try_out
-from memesift_workers.service.live_bundle import fetch_bundle, make_live
+from memesift_workers.service.live_bundle import fetch_bundle
+from memesift_workers.service.promotions import make_live, roll_back
 from memesift_workers.store import bundles
 from memesift_workers.store.database import Database
 
@@ -78,7 +79,7 @@ def rollback() -> None:
     home = this_home()
     with opened(home) as database:
         with database.begin() as connection:
-            bundles.roll_back(connection)
+            roll_back(connection, who())
         print(f"{live_config(database, home.settings).bundle.manifest.version} is live.")
 
 

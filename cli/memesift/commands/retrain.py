@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from memesift.connect import this_home
+from memesift.connect import this_home, who
 from memesift.options import write
 from memesift_core.errors import UserError
 from memesift_local.store import opened
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def retrain_once(out: Path | None, only_if_due: bool) -> None:
     home = this_home()
     with opened(home) as database:
-        result = schedule.retrain_now(database, home.settings, only_if_due)
+        result = schedule.retrain_now(database, home.settings, None if only_if_due else who())
     if result is None and only_if_due:
         print("No retrain is due.")
         return

@@ -8,9 +8,10 @@ import typer
 from sqlalchemy import Connection
 
 from memesift import display
-from memesift.connect import this_home, transaction
+from memesift.connect import this_home, transaction, who
 from memesift_console.links import password_link
 from memesift_local import probes
+from memesift_workers.administration import accounts
 from memesift_workers.store import users
 
 app = typer.Typer(no_args_is_help=True)
@@ -50,14 +51,17 @@ def add(
     """
     chosen: Any = role.value
     with transaction() as connection:
-        users.add(connection, name, chosen)
+        accounts.add(connection, who(), name, chosen)
         if chosen != "service":
             _give_password(connection, name, from_input)
 
 
 @app.command(epilog="Example: memesift users password NAME")
 def password(name: Name, from_input: FromInput = False) -> None:
-    """Print a one-time link at which a user chooses a new password."""
+    """Print a one-time link at which a user chooses a new password.
+
+    It ends their older links, and lifts a lockout.
+    """
     with transaction() as connection:
         _give_password(connection, name, from_input)
 
@@ -67,21 +71,21 @@ def role(name: Name, role: Roles) -> None:
     """Change a user's role, at once."""
     chosen: Any = role.value
     with transaction() as connection:
-        users.set_role(connection, name, chosen)
+        accounts.set_role(connection, who(), name, chosen)
 
 
 @app.command(epilog="Example: memesift users remove NAME")
 def remove(name: Name) -> None:
     """Remove a user, with their sessions and tokens. Their decisions stay."""
     with transaction() as connection:
-        users.remove(connection, name)
+        accounts.remove(connection, who(), name)
 
 
 @app.command(epilog="Example: memesift users token NAME")
-def token(name: Name) -> None:
+def token(name: Name, label: Annotated[str, typer.Option(help="What it is for.")] = "") -> None:
     """Print a new API token, which acts with the user's role. It is shown only now."""
     with transaction() as connection:
-        issued = users.issue(connection, name, "api")
+        issued = accounts.create_token(connection, who(), name, label)
     print(issued)
 
 
@@ -89,13 +93,13 @@ def token(name: Name) -> None:
 def revoke(number: Annotated[int, typer.Argument(help="From `memesift users list`.")]) -> None:
     """Revoke an API token."""
     with transaction() as connection:
-        users.revoke(connection, number)
+        accounts.revoke_token(connection, who(), number)
 
 
 def _give_password(connection: Connection, name: str, from_input: bool) -> None:
     """Set the password from standard input, or print a one-time link for choosing one."""
     if from_input:
-        users.set_password(connection, name, sys.stdin.readline().rstrip("\r\n"))
+        accounts.set_password(connection, who(), name, sys.stdin.readline().rstrip("\r\n"))
     else:
         address = probes.console_url(this_home().settings)
-        print(password_link(address, users.issue(connection, name, "password_link")))
+        print(password_link(address, accounts.issue_password_link(connection, who(), name)))

@@ -66,7 +66,7 @@ def test(number: Number) -> None:
 def rotate(number: Number) -> None:
     """Print a new secret. For 24 hours, deliveries are signed with the old one too."""
     with transaction() as connection:
-        secret = manage.rotate_secret(connection, number)
+        secret = manage.rotate_secret(connection, who(), number)
     print(secret)
 
 
@@ -74,18 +74,18 @@ def rotate(number: Number) -> None:
 def move(number: Number, url: Url) -> None:
     """Change a webhook's address. The verdicts that wait for it go to the new one."""
     with transaction() as connection:
-        manage.move(connection, number, url)
+        manage.move(connection, who(), number, url)
 
 
 @app.command(epilog="Example: memesift webhooks skip 1")
 def skip(number: Number) -> None:
     """Give up on the one verdict that a webhook keeps refusing."""
     with transaction() as connection:
-        manage.skip(connection, number)
+        manage.skip(connection, who(), number)
 
 
 @app.command(epilog="Example: memesift webhooks remove 1")
 def remove(number: Number) -> None:
     """Remove a webhook. The verdicts that wait for it are not sent."""
     with transaction() as connection:
-        manage.remove(connection, number)
+        manage.remove(connection, who(), number)

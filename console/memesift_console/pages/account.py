@@ -9,17 +9,18 @@ from limits import parse, storage, strategies
 from memesift_console.access import VerdictReader, cookie_name, start_session
 from memesift_console.rendering import Text, page
 from memesift_console.services import AppServices
-from memesift_workers.store import cards, users
+from memesift_workers.administration import accounts
+from memesift_workers.store import cards, login_attempts, users
 
 router = APIRouter()
 
 Field = Annotated[Text, Form(max_length=1_000)]
 
-_NAME_LIMIT, _ADDRESS_LIMIT = parse("5 per 5 minutes"), parse("60 per 5 minutes")
+_ADDRESS_LIMIT = parse("60 per 5 minutes")
 _ATTEMPTS = strategies.MovingWindowRateLimiter(storage.MemoryStorage())
-_LINK_EXPIRED = (
-    "This link has been used, or is too old. An admin can make another: memesift users password."
-)
+_LINK_EXPIRED = "This link has been used or replaced, or is too old. Ask an admin for another."
+_LOCKED_OUT = "Too many attempts. Wait five minutes, or ask an admin for a password link."
+_WRONG = "The name or the password is wrong."
 
 
 @router.get("/login")
@@ -37,27 +38,14 @@ def log_in(
 ) -> Response:
     """Check a password and start a session. Attempts are limited by name and by IP address."""
     name, address = name.strip().lower(), request.client.host if request.client else ""
-    if not (_ATTEMPTS.hit(_ADDRESS_LIMIT, address) and _ATTEMPTS.hit(_NAME_LIMIT, name)):
-        return page(
-            request,
-            "login",
-            429,
-            name=name,
-            then=then,
-            problem="Too many attempts. Wait five minutes.",
-        )
     with services.database.begin() as connection:
-        is_right = users.check_password(connection, name, password)
-    if not is_right:
-        return page(
-            request,
-            "login",
-            401,
-            name=name,
-            then=then,
-            problem="The name or the password is wrong.",
-        )
-    _ATTEMPTS.clear(_NAME_LIMIT, name)
+        may_try = _ATTEMPTS.hit(_ADDRESS_LIMIT, address) and login_attempts.admit(connection, name)
+    if not may_try:
+        return page(request, "login", 429, name=name, then=then, problem=_LOCKED_OUT)
+    with services.database.begin() as connection:
+        if not users.check_password(connection, name, password):
+            return page(request, "login", 401, name=name, then=then, problem=_WRONG)
+        login_attempts.clear(connection, name)
     return start_session(services, name, then)
 
 
@@ -88,7 +76,7 @@ def choose_password(services: AppServices, token: Field, password: Field) -> Res
     with services.database.begin() as connection:
         if not (invited := users.holder(connection, token, "password_link", use_up=True)):
             raise HTTPException(410, _LINK_EXPIRED)
-        users.set_password(connection, invited.name, password)
+        accounts.set_password(connection, invited.name, invited.name, password)
     return start_session(services, invited.name)
 
 

@@ -1,6 +1,7 @@
 """Retrain once. A run is one transaction, so a run that is killed leaves nothing behind."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,9 +15,11 @@ from memesift_trainer.retraining.evidence import from_decisions, regression_set
 from memesift_trainer.retraining.gate import Trial, run_trials
 from memesift_trainer.retraining.report import report
 from memesift_workers.service.live_bundle import find_live
+from memesift_workers.service.promotions import promote
 from memesift_workers.store import bundles, retrainings
 
 Outcome = Literal["promoted", "waiting", "refused", "too_few", "failed"]
+Announce = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -27,17 +30,24 @@ class Result:
     report: str | None = None
 
 
-def retrain(connection: Connection, configured: ServingConfig, may_promote: bool) -> Result:
-    """Retrain, and record the run. Call `retrainings.take_turn` first."""
+def retrain(
+    connection: Connection, configured: ServingConfig, may_promote: bool, announce: Announce
+) -> Result:
+    """Retrain, and record the run. Call `retrainings.take_turn` first.
+
+    `announce` is told of each further step as it begins.
+    """
     try:
-        result = _retrain(connection, configured, may_promote)
+        result = _retrain(connection, configured, may_promote, announce)
     except UserError as error:
         result = Result("failed", str(error))
     retrainings.record(connection, result.outcome, result.summary, result.version, result.report)
     return result
 
 
-def _retrain(connection: Connection, configured: ServingConfig, may_promote: bool) -> Result:
+def _retrain(
+    connection: Connection, configured: ServingConfig, may_promote: bool, announce: Announce
+) -> Result:
     standing = bundles.promotion(connection)
     config = find_live(connection, configured)
     if len(config.bundles()) > 1:
@@ -46,6 +56,7 @@ def _retrain(connection: Connection, configured: ServingConfig, may_promote: boo
     regression = regression_set(live)
     decisions = retrainings.decisions(connection, manifest.base_version)
     evidence = decisions and from_decisions(manifest.heads, decisions)
+    announce(f"Training and testing the heads on {len(decisions):,} decisions")
     trials = run_trials(evidence, regression, live.adjustments) if evidence else []
     if not any(trial.newest for trial in trials):
         cause = (
@@ -55,13 +66,14 @@ def _retrain(connection: Connection, configured: ServingConfig, may_promote: boo
             "too_few", f"There is too little to learn from in {len(decisions):,} decisions{cause}."
         )
 
+    announce("Writing the result and its report")
     version: str | None = None
     outcome: Outcome
     if better := ", ".join(f"`{t.head.name}`" for t in trials if t.layer is not None):
         version = _store(connection, live, trials)
         outcome, summary = "promoted", f"{version} is live: it is better at {better}."
         if may_promote and bundles.promotion(connection) == standing:
-            bundles.promote(connection, version, "retrain", config.alone)
+            promote(connection, version, "retrain", config.alone)
         else:
             cause = (
                 "the live bundle changed meanwhile" if may_promote else "a rule removes on a score"

@@ -4,7 +4,16 @@ from sqlalchemy import Connection
 
 from memesift_core.settings import Settings
 from memesift_workers.retention.erase import prune_posts
-from memesift_workers.store import dead_letters, early_events, feed, previews, users, webhooks
+from memesift_workers.store import (
+    dead_letters,
+    early_events,
+    feed,
+    login_attempts,
+    previews,
+    sent_forms,
+    users,
+    webhooks,
+)
 from memesift_workers.store.locks import Lock, try_lock
 
 FEED_DAYS = 7
@@ -17,6 +26,8 @@ def prune(connection: Connection, settings: Settings) -> int:
     if not try_lock(connection, Lock.PRUNING):
         return 0
     users.delete_expired_tokens(connection)
+    login_attempts.expire(connection)
+    sent_forms.expire(connection)
     return (
         previews.expire(connection, settings.preview_days, _AT_ONCE)
         + feed.expire(connection, FEED_DAYS, _AT_ONCE, webhooks.slowest_position(connection))

@@ -27,20 +27,15 @@ def find_live(connection: Connection, configured: ServingConfig) -> ServingConfi
     """
     if (promotion := bundles.promotion(connection)) is None:
         return configured
-    promoted, named = fetch_bundle(connection, promotion.version), configured.bundle
-    if named.folder != DEFAULT_BUNDLE and promoted.manifest.base != named.manifest.base_version:
+    promoted = fetch_bundle(connection, promotion.version)
+    if is_overruled(promoted.manifest, configured):
         return configured
     return ServingConfig(promoted, promotion.alone)
 
 
-def make_live(
-    connection: Connection, config: ServingConfig, configured: ServingConfig, who: str
-) -> None:
-    """Store a bundle and promote it. Raises `UserError` if the settings would overrule it."""
-    bundles.add(connection, config.bundle)
-    bundles.promote(connection, config.bundle.manifest.version, who, config.alone)
-    if find_live(connection, configured).bundle.manifest != config.bundle.manifest:
-        raise UserError("MEMESIFT_BUNDLE names another bundle. Unset it, and restart serve.")
+def is_overruled(promoted: Manifest, configured: ServingConfig) -> bool:
+    named = configured.bundle
+    return named.folder != DEFAULT_BUNDLE and promoted.base != named.manifest.base_version
 
 
 def fetch_bundle(connection: Connection, version: str) -> Bundle:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, Row
 
-from memesift_core.errors import UserError
 from memesift_models.bundles.bundle import Bundle
 from memesift_workers.store.database import sql
 
@@ -30,10 +29,14 @@ def promote(connection: Connection, version: str, who: str, alone: bool = False)
     sql(connection, _PROMOTE, version=version, alone=alone, who=who)
 
 
-def roll_back(connection: Connection) -> None:
-    statement = f"UPDATE promotions SET rolled_back_at = clock_timestamp() WHERE id = ({_LIVE})"
-    if not sql(connection, statement).rowcount:
-        raise UserError("No bundle has been promoted, so there is nothing to roll back.")
+def roll_back(connection: Connection, promotion_id: int) -> None:
+    statement = "UPDATE promotions SET rolled_back_at = clock_timestamp() WHERE id = :id"
+    sql(connection, statement, id=promotion_id)
+
+
+def promotions(connection: Connection, limit: int) -> Sequence[Row]:
+    query = "SELECT * FROM promotions ORDER BY id DESC LIMIT :limit"
+    return sql(connection, query, limit=limit).all()
 
 
 def promotion(connection: Connection) -> Row | None:

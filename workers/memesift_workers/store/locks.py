@@ -7,6 +7,8 @@ from enum import IntEnum
 
 from sqlalchemy import Connection, func, select
 
+from memesift_workers.store.database import sql
+
 LOCK_SPACE = 0x6D656D65
 
 
@@ -23,6 +25,7 @@ class Lock(IntEnum):
     PRUNING = 7
     CLAIMING = 8
     TAKING_INBOX = 20
+    ADMINISTERING = 30
 
 
 def lock(connection: Connection, name: Lock, shared: bool = False) -> None:
@@ -34,3 +37,14 @@ def lock(connection: Connection, name: Lock, shared: bool = False) -> None:
 def try_lock(connection: Connection, name: Lock) -> bool:
     """Take a lock if it is free, and tell whether it was."""
     return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(LOCK_SPACE, int(name)))))
+
+
+def is_held(connection: Connection, name: Lock) -> bool:
+    """Tell whether any transaction holds a lock, without taking it."""
+    query = """
+        SELECT EXISTS (
+            SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database
+            WHERE locktype = 'advisory' AND granted AND datname = current_database()
+                AND classid = :space AND objid = :name AND objsubid = 2
+        )"""
+    return sql(connection, query, space=LOCK_SPACE, name=int(name)).scalar_one()

@@ -65,3 +65,15 @@ def record(
 
 def report(connection: Connection, run: int) -> str | None:
     return sql(connection, "SELECT report FROM retrainings WHERE id = :id", id=run).scalar()
+
+
+def newest(connection: Connection, before: int | None, limit: int) -> Sequence[Row]:
+    """List the runs before an id. One `is_waiting` until its bundle is first promoted."""
+    query = """
+        SELECT id, started_at, outcome, summary, version, report IS NOT NULL AS has_report,
+            outcome = 'waiting' AND NOT EXISTS (
+                SELECT FROM promotions WHERE version = retrainings.version
+            ) AS is_waiting
+        FROM retrainings WHERE CAST(:before AS bigint) IS NULL OR id < :before
+        ORDER BY id DESC LIMIT :limit"""
+    return sql(connection, query, before=before, limit=limit).all()

@@ -700,5 +700,33 @@ tokens = Table(
     Column("kind", Text, nullable=False),
     Column("created_at", _TIME, nullable=False, server_default=_CLOCK),
     Column("expires_at", _TIME),
+    Column("label", Text, nullable=False, server_default=""),
     UniqueConstraint("sha256"),
+)
+
+# The recent attempts to log in under a name, whether or not a user has it.
+login_attempts = Table(
+    "login_attempts",
+    metadata,
+    Column("name_sha256", LargeBinary, primary_key=True),
+    Column("attempts", Integer, nullable=False),
+    Column("since", _TIME, nullable=False),
+)
+
+# The keys of the forms that have taken effect, for a day.
+sent_forms = Table(
+    "sent_forms",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("sent_at", _TIME, nullable=False, server_default=_NOW),
+)
+
+# The retrain that is under way, or without a step, that an admin has asked for.
+retrain_progress = Table(
+    "retrain_progress",
+    metadata,
+    Column("only_row", Boolean, primary_key=True, server_default=text("true")),
+    Column("since", _TIME, nullable=False, server_default=_NOW),
+    Column("step", Text),
+    CheckConstraint("only_row"),
 )

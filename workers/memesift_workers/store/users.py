@@ -54,6 +54,17 @@ def exists(connection: Connection, name: str) -> bool:
     return bool(sql(connection, "SELECT 1 FROM users WHERE name = lower(:name)", name=name).first())
 
 
+def get(connection: Connection, name: str) -> User:
+    query = "SELECT name, role FROM users WHERE name = lower(:name)"
+    if not (row := sql(connection, query, name=name).first()):
+        raise UserError(f"There is no user {name}.")
+    return User(*row)
+
+
+def count_admins(connection: Connection) -> int:
+    return sql(connection, "SELECT count(*) FROM users WHERE role = 'admin'").scalar_one()
+
+
 def remove(connection: Connection, name: str) -> None:
     _change(connection, "DELETE FROM users", name)
 
@@ -83,20 +94,21 @@ def check_password(connection: Connection, name: str, password: str) -> bool:
 
 
 def listed(connection: Connection) -> Sequence[Row]:
-    statement = """SELECT name, role, password_hash IS NOT NULL AS has_password,
+    statement = """SELECT name, role, created_at, password_hash IS NOT NULL AS has_password,
+        (SELECT max(expires_at) FROM tokens WHERE name = users.name AND kind = 'password_link'
+            AND expires_at > now()) AS link_until,
         ARRAY(SELECT id FROM tokens WHERE name = users.name AND kind = 'api' ORDER BY id) AS tokens
         FROM users ORDER BY name"""
     return sql(connection, statement).all()
 
 
-def issue(connection: Connection, name: str, kind: Kind) -> str:
+def issue(connection: Connection, name: str, kind: Kind, label: str = "") -> str:
     """Create a token for a user and return it. It cannot be read back later."""
-    if not exists(connection, name):
-        raise UserError(f"There is no user {name}.")
-    token = secrets.token_hex(24)
-    statement = """INSERT INTO tokens (sha256, name, kind, expires_at)
-        VALUES (:sha, lower(:name), :kind, now() + CAST(:life AS interval))"""
-    sql(connection, statement, sha=_digest(token), name=name, kind=kind, life=_LIFETIMES.get(kind))
+    user, token = get(connection, name), secrets.token_hex(24)
+    statement = """INSERT INTO tokens (sha256, name, kind, label, expires_at)
+        VALUES (:sha, :name, :kind, :label, now() + CAST(:life AS interval))"""
+    values = {"name": user.name, "kind": kind, "label": label, "life": _LIFETIMES.get(kind)}
+    sql(connection, statement, sha=_digest(token), **values)
     return token
 
 
@@ -122,11 +134,28 @@ def holder(connection: Connection, token: str, kind: Kind, use_up: bool = False)
     return User(*row) if row else None
 
 
-def revoke(connection: Connection, number: int) -> None:
-    if not sql(
-        connection, "DELETE FROM tokens WHERE id = :id AND kind = 'api'", id=number
-    ).rowcount:
+def number_of(connection: Connection, token: str) -> int:
+    query = "SELECT id FROM tokens WHERE sha256 = :sha"
+    return sql(connection, query, sha=_digest(token)).scalar_one()
+
+
+def api_tokens(connection: Connection) -> Sequence[Row]:
+    query = """SELECT id, name, role, label, tokens.created_at FROM tokens JOIN users USING (name)
+        WHERE kind = 'api' ORDER BY id"""
+    return sql(connection, query).all()
+
+
+def revoke(connection: Connection, number: int) -> str:
+    """Delete an API token, and return its user's name."""
+    statement = "DELETE FROM tokens WHERE id = :id AND kind = 'api' RETURNING name"
+    if not (name := sql(connection, statement, id=number).scalar()):
         raise UserError(f"There is no token {number}. `memesift users list` gives their numbers.")
+    return name
+
+
+def end_links(connection: Connection, name: str) -> None:
+    links = "kind IN ('password_link', 'login_link')"
+    sql(connection, f"DELETE FROM tokens WHERE name = lower(:name) AND {links}", name=name)
 
 
 def delete_expired_tokens(connection: Connection) -> None:

@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 
 from memesift_core.errors import UserError
 from memesift_workers.domain.verdicts import Action
-from memesift_workers.store import feed, webhooks
+from memesift_workers.store import changes, feed, webhooks
 from memesift_workers.store.database import Database
 from memesift_workers.store.webhooks import Progress
 from memesift_workers.webhooks.payload import ping_delivery
@@ -35,30 +35,37 @@ def add(
     if unknown := sorted(set(actions) - set(get_args(Action))):
         raise UserError(f"There is no action {unknown[0]!r}. Use allow, review or remove.")
     url, secret, position = _checked(url), _new_secret(), feed.end(connection)
-    return webhooks.add(connection, url, sorted(set(actions)), secret, who, position), secret
+    number = webhooks.add(connection, url, sorted(set(actions)), secret, who, position)
+    changes.record(connection, who, "webhooks", f"Added webhook {number}, at {_host(url)}.")
+    return number, secret
 
 
-def remove(connection: Connection, number: int) -> None:
+def remove(connection: Connection, who: str, number: int) -> None:
     """End a subscription. What it has not been sent is never sent."""
+    host = _host(webhooks.get(connection, number).url)
     webhooks.remove(connection, number)
+    changes.record(connection, who, "webhooks", f"Removed webhook {number}, at {host}.")
 
 
-def move(connection: Connection, number: int, url: str) -> None:
+def move(connection: Connection, who: str, number: int, url: str) -> None:
     """Give a subscriber a new address. It keeps its cursor and its secret."""
     webhooks.set_url(connection, number, _checked(url))
+    changes.record(connection, who, "webhooks", f"Moved webhook {number} to {_host(url)}.")
 
 
-def rotate_secret(connection: Connection, number: int) -> str:
+def rotate_secret(connection: Connection, who: str, number: int) -> str:
     """Give a subscriber a new secret, and return it."""
     webhooks.set_secret(connection, number, secret := _new_secret(), OVERLAP)
+    changes.record(connection, who, "webhooks", f"Rotated the secret of webhook {number}.")
     return secret
 
 
-def skip(connection: Connection, number: int) -> None:
+def skip(connection: Connection, who: str, number: int) -> None:
     """Give up on the one verdict that a subscriber keeps refusing, so that the others follow."""
     webhooks.get(connection, number)
     if not webhooks.skip(connection, number):
         raise UserError(f"Webhook {number} is not failing, so there is no verdict to skip.")
+    changes.record(connection, who, "webhooks", f"Skipped a verdict that webhook {number} refused.")
 
 
 def ping(database: Database, number: int) -> None:
@@ -84,6 +91,11 @@ def fault_of(progress: Progress) -> str | None:
     if progress.failures:
         return f"{behind} {progress.last_failure}"
     return behind if progress.age_seconds > _LATE_SECONDS else None
+
+
+def _host(address: str) -> str:
+    """Return what the log of changes may hold of an address. Even its path can be a secret."""
+    return httpx.URL(address).netloc.decode()
 
 
 def _new_secret() -> str:

@@ -1,0 +1,1 @@
+"""What an admin does to the team, by a page or by a command. Each change is recorded."""
