@@ -85,8 +85,8 @@ def test_the_first_start_gives_a_link_that_works_once_and_attempts_are_limited(s
             client.post("/welcome", data=form | {"password": p}).status_code for p in passwords
         ]
         assert codes == [400, 303, 410]
-        codes = [console.log_in(client, "admin", "a wrong one").status_code for _ in range(4)]
-        assert [*codes, console.log_in(client, "admin", passwords[1]).status_code] == [401] * 4 + [
+        codes = [console.log_in(client, "admin", "a wrong one").status_code for _ in range(5)]
+        assert [*codes, console.log_in(client, "admin", passwords[1]).status_code] == [401] * 5 + [
             429
         ]
     assert stack.sql("SELECT password_hash FROM users WHERE name = 'admin'")[0][
