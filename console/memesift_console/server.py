@@ -28,6 +28,7 @@ from memesift_console.metrics_server import serve_metrics
 from memesift_console.pages import (
     account,
     administration,
+    author,
     banks,
     export,
     log,
@@ -59,7 +60,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
             module.router, prefix="/api", dependencies=bearer, responses=ON_EVERY_ROUTE
         )
     app.include_router(moderations.router, prefix=OPENAI_PREFIX, dependencies=bearer)
-    for module in (account, queue, meme, search, trends, banks, policy, log, export):
+    for module in (account, queue, meme, author, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
     app.include_router(administration.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))

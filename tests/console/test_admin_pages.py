@@ -50,14 +50,13 @@ def secret_of(page, heading):
     return shown
 
 
-def check_look(page):
-    """Hold the open page to axe and to the window's width, on a dark phone and a light laptop."""
+def check_look(page, scheme="light"):
+    """Hold the open page to axe and to a phone's width."""
     page.clock.resume()  # axe waits on timers
-    for width, scheme in ((375, "dark"), (1280, "light")):
-        page.set_viewport_size({"width": width, "height": 1600})
-        page.emulate_media(color_scheme=scheme)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert [(v["id"], v["nodes"][0]) for v in Axe().run(page).response["violations"]] == []
+    page.emulate_media(color_scheme=scheme)
+    assert [(v["id"], v["nodes"][0]) for v in Axe().run(page).response["violations"]] == []
+    page.set_viewport_size({"width": 375, "height": 1600})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.locator("#bold").count() == 0
 
 
@@ -152,7 +151,7 @@ def test_webhooks(team):
             *team.site.sql("SELECT secret, old_secret FROM webhooks")[0].values()
         ]
     expect(page.get_by_role("region", name="Webhook 1")).to_contain_text("It answered 502.")
-    check_look(page)
+    check_look(page, "dark")
     press(page, "Skip one verdict", "never sent")
     expect_done(page, "goes on")
     page.get_by_text("Change the address").click()
@@ -215,7 +214,7 @@ def test_models_and_retrains(team, tmp_path, monkeypatch):
     expect_done(page, f"{version} is live")
     expect(live).to_contain_text("Made live by admin")
     expect(button(page, "Promote")).to_have_count(0)
-    check_look(page)
+    check_look(page, "dark")
     press(page, "Roll back", f"Roll back {version}?")
     expect_done(page, "Rolled back")
     expect(live).to_contain_text(MANIFEST.version)

@@ -40,6 +40,7 @@ def report(request: Request, services: AppServices, _: Admin, run: Number) -> Re
     body = _report(services, run).partition("</h1>")[2].rpartition("</main>")[0]
     numbers = itertools.count()
     body = _PLOT.sub(lambda _: f"/models/retrains/{run}/plots/{next(numbers)}", body)
+    body = re.sub(r"`([^`<>]+)`", r"<code>\1</code>", body)
     return admin_page(request, "retrain", run=run, body=Markup(body))
 
 
