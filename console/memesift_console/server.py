@@ -62,7 +62,8 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     app.include_router(moderations.router, prefix=OPENAI_PREFIX, dependencies=bearer)
     for module in (account, queue, meme, author, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
-    app.include_router(administration.router, include_in_schema=False)
+    for module in administration.MODULES:
+        app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
     app.get("/health", include_in_schema=False)(_health)
     app.get("/api/openapi.json", include_in_schema=False)(lambda: app.openapi())

@@ -16,9 +16,7 @@ from playwright.sync_api import expect
 
 import memesift_trainer
 from memesift_console.access import cookie_name
-from memesift_console.pages.administration import changes as changes_page
-from memesift_console.pages.administration import models, retrains, webhooks
-from memesift_console.pages.administration import users as users_page
+from memesift_console.pages import administration
 from memesift_trainer.retraining.schedule import retrain_now
 from memesift_workers.store import bundles, changes, retrainings, users
 from tests.bundles import tiny_bundle
@@ -250,10 +248,9 @@ def test_the_log_of_changes_is_paged_and_filtered(team):
 
 def test_only_an_admin_gets_in_and_a_token_changes_nothing(team):
     team.site.call(users.add, "vic", "viewer")
-    modules = (users_page, webhooks, models, retrains, changes_page)
     routes = [
         (*route.methods, route.path.format(number=1, run=1))
-        for module in modules
+        for module in administration.MODULES
         for route in module.router.routes
     ]
     page = team.open("ann", "/log")

@@ -42,7 +42,7 @@ def published(site, *names):
 def test_a_service_may_only_submit_and_read_verdicts(service):
     document = service.get("/openapi.json").json()
     routes = [(method, path) for path, methods in document["paths"].items() for method in methods]
-    for page in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}."):
+    for page in pkgutil.walk_packages(pages.__path__, f"{pages.__name__}."):
         if router := getattr(import_module(page.name), "router", None):
             routes += [(method, each.path) for each in router.routes for method in each.methods]
     assert len(routes) > 30
