@@ -31,8 +31,9 @@ async function isAgreed(form, button) {
   return confirmed({ question, lines: consequence ? [consequence] : [] });
 }
 
-function post(form, button, address) {
+function post(form, button, address, added) {
   const fields = new FormData(form, button);
+  for (const [name, value] of Object.entries(added)) fields.set(name, value);
   const body = setting(form, button, "enctype") === "multipart/form-data" ? fields : new URLSearchParams(fields);
   return fetch(address, { method: "POST", headers: HEADERS, body });
 }
@@ -60,13 +61,13 @@ async function receive(form, response) {
   return false;
 }
 
-async function send(form, button) {
+async function send(form, button, added) {
   const address = setting(form, button, "action") || location.pathname;
   if (!(await isAgreed(form, button))) return false;
   document.getElementById("form-problem")?.remove();
   if (address === "/logout") forgetAnswers();
   try {
-    const response = await post(form, button, address);
+    const response = await post(form, button, address, added);
     if (address !== "/logout" || response.status !== 401) return await receive(form, response);
     follow("/login");
     return true;
@@ -76,14 +77,19 @@ async function send(form, button) {
   }
 }
 
+// A script calls this in place of `form.submit()`, which would leave the page. `added` holds further fields.
+export async function submit(form, button, added = {}) {
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  if (!(await send(form, button, added))) form.ariaBusy = null;
+}
+
 // On the window, this runs after any listener of a page's own, which may take the form over.
-window.addEventListener("submit", async (event) => {
+window.addEventListener("submit", (event) => {
   const { target: form, submitter: button } = event;
   if (event.defaultPrevented || setting(form, button, "method")?.toLowerCase() !== "post") return;
   event.preventDefault();
-  if (form.ariaBusy) return;
-  form.ariaBusy = "true";
-  if (!(await send(form, button))) form.ariaBusy = null;
+  submit(form, button);
 });
 window.addEventListener("pageshow", ({ persisted }) => {
   if (!persisted) return;
