@@ -31,6 +31,7 @@ class Team:
         for name, role in ROLES.items():
             site.call(users.add, name, role)
         listening = socket.create_server(("127.0.0.1", 0))
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{listening.getsockname()[1]}"
         self._server = uvicorn.Server(uvicorn.Config(build_app(self.services), log_config=None))
         self._thread = threading.Thread(target=self._server.run, args=[[listening]], daemon=True)

@@ -98,7 +98,7 @@ def test_every_page_is_accessible_fits_and_shows_markup_as_text(stack, visit, wi
     stack.verdicts.last(id_, 2)
     pages = [f"/?channel={MARKUP}", f"/memes?id={id_}", "/search?q=markup", "/log"]
     with visit("admin", viewport={"width": width, "height": 800}, color_scheme=scheme) as page:
-        for address in [*pages, "/trends", "/banks", "/policy", "/nowhere", "/login"]:
+        for address in [*pages, "/trends", "/banks", "/policy", "/users", "/nowhere", "/login"]:
             page.goto(address)
             if address == pages[0]:
                 page.keyboard.press("x")  # which brings up the selection's controls
