@@ -42,6 +42,7 @@ PAGES = """
     /search?by=author&q=auth /search?by=author&q={number}
     /trends /trends?days=30 /trends?days=90 /transparency /transparency?days=365 /transparency.csv
     /banks /policy /log /log?moderator=nobody /log?moderator=Moderator-3 /login /health
+    /users /webhooks /models /changes /changes?words=nothing
     /api/queue /api/verdict?id={post} /api/verdicts?after={number} /api/search?q={words}
     /api/reach?id=stored-10&scope=everywhere /api/reach?id=stored-10&scope=channel"""
 STORED = "SELECT count(*) FROM memes WHERE starts_with(id, 'stored-')"
