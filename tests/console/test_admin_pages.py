@@ -260,7 +260,7 @@ def test_only_an_admin_gets_in_and_a_token_changes_nothing(team):
         team.log_in(page.context, name)
         page.goto("/users")
         expect(page.locator(".problem")).to_contain_text("This needs the admin role")
-        expect(page.get_by_role("link", name="Administration")).to_have_count(0)
+        expect(page.get_by_role("link", name="Admin", exact=True)).to_have_count(0)
     program = team.client("admin")
     assert {program.request(*r).status_code for r in routes if r[0] == "POST"} == {403}
 

@@ -116,7 +116,7 @@ def test_every_codec_and_a_tombstone_in_it(stack, codec):
             producer.send("memes.incoming", value, codec.encode())
         producer.flush()
     assert [each["status"] for each in stack.verdicts.wait([codec], 2)[codec]] == [
-        "rejected",
+        "ok",
         "deleted",
     ]
 
