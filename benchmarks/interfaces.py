@@ -80,6 +80,7 @@ def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
         / /?reason=hate /?reason=reported /?emotion=fear /?channel=channel-{number} /queue/cards
         /memes/{key} /memes/{wave} /previews/{shown} /search?q={words} /trends /trends?days=30
         /banks /banks/export?name=timed /policy /log /log?moderator=nobody /login /health
+        /policy/history /lists /rescore
         /api/queue /api/verdict?id={post} /api/verdicts?after={number} /api/search?q={words}
         /api/reach?id=stored-10&scope=everywhere /api/reach?id=stored-10&scope=channel
         /api/search?describe={scene} /previews/{shown}/explained?label=harm
@@ -91,10 +92,9 @@ def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
         yield f"POST {address}", lambda a=address: call("POST", a, content=picture())
     yield "POST /search", lambda: call("POST", "/search", files={"picture": picture()})
     yield "POST /api/judge of two copies, POST /api/split", split
-    yield (
-        "POST /banks",
-        lambda: call("POST", "/banks", data={"name": "timed"}, files={"hashes": hashes()}),
-    )
+    [bank] = re.findall(r'href="(/banks/\d+)">timed<', call("GET", "/banks").text)
+    yield "/banks/NUMBER", partial(call, "GET", bank)
+    yield "POST /banks/NUMBER/add", lambda: call("POST", f"{bank}/add", files={"hashes": hashes()})
     for address in ("/policy/backtest", "/policy/apply"):
         draft = {"source": default_source()}
         yield f"POST {address}", partial(call, "POST", address, data=draft)

@@ -58,7 +58,7 @@ def main() -> None:
 
     def change() -> None:
         start = time.perf_counter()
-        site.call(add_to_list, "rare", read_list(file_of_terms, "rare.txt").terms)
+        site.call(add_to_list, "ann", "rare", read_list(file_of_terms, "rare.txt").terms)
         print(f"import: {time.perf_counter() - start:.1f} s")
         start, processor = time.perf_counter(), time.thread_time()
         while site.call(search_page, site.rulebook):

@@ -64,7 +64,7 @@ def time_bank(database: Database, count: int, seed: int) -> None:
     hashes = chance.integers(256, size=(count, 32), dtype=np.uint8)
     start = time.perf_counter()
     with database.begin() as connection:
-        add_to_bank(connection, "large", dict.fromkeys(map(bytes, hashes)))
+        add_to_bank(connection, "benchmark", "large", dict.fromkeys(map(bytes, hashes)))
         middle = time.perf_counter()
         matcher = BankMatcher().refresh(connection)
         connection.rollback()

@@ -21,11 +21,12 @@ from memesift_workers.ingest.pipeline import Pipeline
 from memesift_workers.moderation.banks import add_to_bank
 from memesift_workers.moderation.decide import Request, Seen, decide
 from memesift_workers.moderation.list_search import finish_searches
+from memesift_workers.moderation.policies import apply_policy
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.moderation.split import split
 from memesift_workers.service.inbox_jobs import judge_next
 from memesift_workers.service.watchdog import Watchdog
-from memesift_workers.store import decisions, outbox, policies, posts, reports
+from memesift_workers.store import decisions, outbox, posts, reports
 from memesift_workers.store.database import sql
 from memesift_workers.store.queries import browse
 from memesift_workers.store.users import User
@@ -145,10 +146,10 @@ class Site:
         return self.call(split, "ann", id_)
 
     def bank(self, name, *pictures, **options):
-        self.call(add_to_bank, name, dict.fromkeys(map(hash_of, pictures)), **options)
+        self.call(add_to_bank, "ann", name, dict.fromkeys(map(hash_of, pictures)), **options)
 
     def apply_policy(self, source):
-        self.call(policies.apply, parse_policy(source, "the test's policy"), "ann")
+        self.call(apply_policy, "ann", parse_policy(source, "the test's policy"))
 
     def sql(self, query, **values):
         with self.database.begin() as connection:

@@ -12,8 +12,10 @@ from memesift_core.settings import Settings
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_trainer.recipes.recipe import load_recipe
 from memesift_workers import metrics
+from memesift_workers.domain.policy.checks import check
 from memesift_workers.domain.policy.facts import Context, Facts
-from memesift_workers.domain.policy.files import load_policy, parse_policy, try_out
+from memesift_workers.domain.policy.files import load_policy, parse_policy
+from memesift_workers.domain.policy.mistakes import Vocabulary
 from tests.harness import environment, succeed
 from tests.pictures import encode, meme, scenery
 
@@ -54,7 +56,7 @@ def test_the_policies_and_the_scores_shown_are_the_shipped_ones():
     shipped, *others = (parse_policy(each, "shown") for each in examples("policy.md", "toml"))
     assert shipped.version == load_policy(None).version
     for policy in others:
-        try_out(policy, "shown", manifest.heads)
+        check(policy, "shown", Vocabulary(manifest.heads, {}, []))
     assert all(f"`{name.partition('.')[0]}" in page for name in Facts(Context()).variables())
     for name, score in manifest.scores.items():
         if name.endswith(("auroc", "macro_f1")):

@@ -26,7 +26,20 @@ from memesift_console.cross_origin import RefuseCrossOrigin
 from memesift_console.error_answers import OPENAI_PREFIX, error_answer
 from memesift_console.links import offer_first_link
 from memesift_console.metrics_server import serve_metrics
-from memesift_console.pages import account, banks, export, log, meme, policy, queue, search, trends
+from memesift_console.pages import (
+    account,
+    banks,
+    export,
+    lists,
+    log,
+    meme,
+    policy,
+    policy_history,
+    queue,
+    rescore,
+    search,
+    trends,
+)
 from memesift_console.rendering import HERE, page
 from memesift_console.services import Services
 from memesift_core.errors import Outage, UserError
@@ -49,6 +62,8 @@ def build_app(services: Services) -> SecureASGIMiddleware:
         )
     app.include_router(moderations.router, prefix=OPENAI_PREFIX, dependencies=bearer)
     for module in (account, queue, meme, search, trends, banks, policy, log, export):
+        app.include_router(module.router, include_in_schema=False)
+    for module in (policy_history, lists, rescore):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
     app.get("/health", include_in_schema=False)(_health)

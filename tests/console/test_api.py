@@ -183,7 +183,9 @@ def test_the_forms_for_banks_and_the_policy(stack, console):
     with console.client("admin") as client:
         hashes = {"hashes": ("list.txt", f"pdq {'0f' * 32}\n".encode())}
         client.post(
-            "/banks", data={"name": "from a form", "action": "", "sealed": "true"}, files=hashes
+            "/banks",
+            data={"name": "from a form", "sealed": "true", "stage": "confirmed"},
+            files=hashes,
         )
         assert re.search(r"from a form.*>1<.*review.*sealed", client.get("/banks").text, re.DOTALL)
         draft = "[rules.roots]\r\nwhen = 'caption == \"TURNIPS\"'"
@@ -191,7 +193,8 @@ def test_the_forms_for_banks_and_the_policy(stack, console):
         assert "line 2" in client.post("/policy/apply", data={"source": draft + "x"}).text
         client.post("/policy/apply", data={"source": draft})
         assert "<td>roots</td>" in client.get("/policy").text
-        client.post("/policy/rollback")
+        [number] = stack.sql("SELECT max(id) AS number FROM policies")
+        client.post("/policy/rollback", data=number)
         assert "<td>roots</td>" not in client.get("/policy").text
 
 

@@ -120,8 +120,8 @@ def test_the_forms_that_take_a_file_work_with_a_session(stack, visit):
         page.get_by_label("Name").fill("uploaded")
         file = {"name": "list.txt", "mimeType": "text/plain", "buffer": listed}
         page.locator("[type=file]").set_input_files(file)
-        page.get_by_role("button", name="Save").click()
-        expect(page.locator("#saved")).to_contain_text("file: 1. Passed over as of low quality: 1.")
+        page.get_by_role("button", name="Make the bank").click()
+        expect(page.locator("#saved")).to_contain_text("1 hash. Passed over as of low quality: 1.")
 
         page.goto("/search")
         file = {"name": "meme.png", "mimeType": "image/png", "buffer": sought}

@@ -7,8 +7,8 @@ import pytest
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_workers.domain.policy.files import parse_policy
 from memesift_workers.moderation.backtest import run_backtest
+from memesift_workers.moderation.policies import roll_back
 from memesift_workers.moderation.rescore import rescore
-from memesift_workers.store import policies
 from tests.site import picture
 
 WATCHES = picture("BUY CHEAP WATCHES")
@@ -37,8 +37,9 @@ def shop(site):
 
 
 def test_a_backtest_counts_changes_and_agreement_and_changes_nothing(shop):
-    result = shop.call(run_backtest, parse_policy(DRAFT, "draft"), *today())
-    assert result.changes == {("allow", "remove"): 2}
+    result = shop.call(run_backtest, shop.rulebook, parse_policy(DRAFT, "draft"), *today())
+    assert result.changes == {("allow", "remove"): 1}
+    assert result.settled == 1
     assert result.by_rule == {("watches", "allow"): 1, ("quiet", "allow"): 1}
     assert shop.actions("old", "kept") == ["allow", "allow"]
 
@@ -46,7 +47,7 @@ def test_a_backtest_counts_changes_and_agreement_and_changes_nothing(shop):
 def test_a_new_policy_reaches_stored_posts_by_rescore_and_spares_decided_ones(shop):
     shop.apply_policy(DRAFT)
     assert shop.actions("old") == ["allow"]
-    list(rescore(shop.database, shop.rulebook, Bundle.open(DEFAULT_BUNDLE), *today()))
+    rescore(shop.database, shop.rulebook, Bundle.open(DEFAULT_BUNDLE), "ann", *today())
     assert shop.actions("old", "kept") == ["remove", "allow"]
     assert shop.verdict("old")["reasons"][0]["message"] == "It sells watches in shop."
 
@@ -64,7 +65,7 @@ def test_a_rule_in_shadow_gives_no_reason(site):
 
 def test_a_rollback_brings_back_the_earlier_policy(shop):
     shop.apply_policy(DRAFT)
-    shop.call(policies.roll_back)
+    shop.call(roll_back, "ann")
     later = shop.post("later", WATCHES, channel="shop")
     assert later["action"] == "allow"
     assert later["policy_version"] == shop.verdict("old")["policy_version"]

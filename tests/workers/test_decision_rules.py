@@ -150,7 +150,7 @@ class Run:
             listed if len(listed) > 2 else [(name, file) for name in BANKS for file in FILES]
         )
         if (name, file) in listed:
-            self.site.call(remove_from_bank, name, [hash_of(data_of(file))])
+            self.site.call(remove_from_bank, "ann", name, [hash_of(data_of(file))])
         else:
             self.site.bank(name, data_of(file))
         self.model.change_bank(name, file)
@@ -166,7 +166,7 @@ class Run:
 
     def rescore(self):
         now = datetime.now(UTC)
-        list(rescore(self.site.database, self.site.rulebook, BUNDLE, now - timedelta(1), now))
+        rescore(self.site.database, self.site.rulebook, BUNDLE, "ann", now - timedelta(1), now)
         self.model.rescore()
 
     def redeliver(self):

@@ -6,9 +6,10 @@ import pytest
 
 from memesift_core.errors import UserError
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
-from memesift_workers.domain.policy.cautions import cautions
+from memesift_workers.domain.policy.checks import cautions, check
 from memesift_workers.domain.policy.facts import Context, Facts
-from memesift_workers.domain.policy.files import parse_policy, try_out
+from memesift_workers.domain.policy.files import parse_policy
+from memesift_workers.domain.policy.mistakes import Vocabulary
 from memesift_workers.moderation.backtest import run_backtest
 from memesift_workers.moderation.rescore import rescore
 from memesift_workers.moderation.word_lists import add_to_list
@@ -17,6 +18,7 @@ from tests.site import MANIFEST, picture
 
 SPANISH = "Buenos días a todos, que tengan una linda semana"
 CAPTION = "a plain joke about the weather, or call +49 30 123456"
+KNOWN = Vocabulary(MANIFEST.heads, {}, ["scams"])
 NEW_ACCOUNT = "has(meta.days) && meta.days < 2"
 
 
@@ -58,7 +60,7 @@ def test_meta_is_always_a_map(meta, codes):
     ],
 )
 def test_a_sound_rule_passes_the_check(when):
-    try_out(policy(when), "p.toml", MANIFEST.heads)
+    check(policy(when), "p.toml", KNOWN)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ def test_a_sound_rule_passes_the_check(when):
 )
 def test_a_faulty_rule_does_not(when, cause):
     with pytest.raises(UserError, match=cause):
-        try_out(policy(when), "p.toml", MANIFEST.heads)
+        check(policy(when), "p.toml", KNOWN)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +86,7 @@ def test_a_faulty_rule_does_not(when, cause):
     ],
 )
 def test_an_unknown_list_and_an_unguarded_key_are_named(when, named):
-    found = cautions(policy(when), ["scams"])
+    found = cautions(policy(when), KNOWN)
     assert all(name in each for name, each in zip(named, found, strict=True))
 
 
@@ -127,16 +129,18 @@ def test_the_stream_a_backtest_and_a_rescore_see_the_same_facts(site):
     second = picture("write to ann@c.org", 1, qr=["https://b.com/\0", "tel:+4930123456"])
     images = [{"base64": b64(each)} for each in (picture(), second)]
     message = {"text": f"{SPANISH} a.com", "images": images, "meta": {"days": 1}}
-    site.call(add_to_list, "greetings", ["buenos dias"])
+    site.call(add_to_list, "ann", "greetings", ["buenos dias"])
     site.send("old", message)
     site.post("plain")
     since, until = (datetime.now(UTC) + timedelta(days) for days in (-1, 1))
-    result = site.call(run_backtest, parse_policy(source(**rules), "draft"), since, until)
+    result = site.call(
+        run_backtest, site.rulebook, parse_policy(source(**rules), "draft"), since, until
+    )
     assert result.fired == dict.fromkeys(rules, 1) and not result.failed
 
     site.apply_policy(source(**rules))
     site.send("new", message)  # its pictures come from the stored analyses
-    list(rescore(site.database, site.rulebook, Bundle.open(DEFAULT_BUNDLE), since, until))
+    rescore(site.database, site.rulebook, Bundle.open(DEFAULT_BUNDLE), "ann", since, until)
     assert set(site.codes("old")) == set(site.codes("new")) == set(rules)
     assert site.codes("plain") == []
 

@@ -195,7 +195,7 @@ def test_a_seal_hides_the_whole_group_even_after_a_delete_or_a_split(banned):
 
 @pytest.mark.parametrize("hashes", [None, [hash_of(FIRST)]])
 def test_a_seal_ends_with_its_hash(banned, hashes):
-    banned.call(remove_from_bank, "banned", hashes)
+    banned.call(remove_from_bank, "ann", "banned", hashes)
     assert banned.call(previews.read, banned.post("crop", CROP)["image_sha256"])
 
 
@@ -215,7 +215,7 @@ def test_a_banks_change_applies_no_newer_rule_but_those_on_that_bank(site):
     site.bank("b", FIRST, action="none")
     assert site.codes("old") == ["listed"]
     site.apply_policy("[rules.another]\nwhen = 'true'")
-    site.call(remove_from_bank, "b")
+    site.call(remove_from_bank, "ann", "b")
     assert site.codes("old") == []
 
 

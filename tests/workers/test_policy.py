@@ -6,9 +6,12 @@ from memesift_core.errors import UserError
 from memesift_models.bundles.bundle import DEFAULT_BUNDLE, Bundle
 from memesift_workers.domain.policy.default import default_source
 from memesift_workers.domain.policy.facts import Context, Facts
-from memesift_workers.domain.policy.files import load_policy, parse_policy, try_out
+from memesift_workers.domain.policy.files import load_policy, parse_policy
+from memesift_workers.domain.policy.mistakes import Vocabulary
+from memesift_workers.moderation.policies import read_draft
 
 POLICY = load_policy(None)
+KNOWN = Vocabulary(Bundle.open(DEFAULT_BUNDLE).manifest.heads, {"banned": None}, ["scams"])
 CALM = {"hate": 0.1, "abuse": 0.1, "harm": 0.1}
 
 
@@ -108,4 +111,4 @@ def test_the_version_follows_the_rules_not_the_spelling(tmp_path):
 )
 def test_a_mistake_is_named_with_its_line(text, cause):
     with pytest.raises(UserError, match=cause):
-        try_out(parse_policy(text, "p.toml"), "p.toml", Bundle.open(DEFAULT_BUNDLE).manifest.heads)
+        read_draft(text, "p.toml", KNOWN)

@@ -219,9 +219,11 @@ def test_search_backtest_and_rescore_see_every_picture(site):
     assert (hit.id, hit.image, hit.words) == ("a", 1, "a cat that sits in a small box")
     source, now = "[rules.cats]\nwhen = 'caption.contains(\"cat\")'", datetime.now(UTC)
     period = (now - timedelta(1), now)
-    assert site.call(run_backtest, parse_policy(source, "draft"), *period).fired == {"cats": 1}
+    assert site.call(run_backtest, site.rulebook, parse_policy(source, "draft"), *period).fired == {
+        "cats": 1
+    }
     site.apply_policy(source)
-    list(rescore(site.database, site.rulebook, Bundle.open(DEFAULT_BUNDLE), *period))
+    rescore(site.database, site.rulebook, Bundle.open(DEFAULT_BUNDLE), "ann", *period)
     assert site.codes("a") == ["cats"]
 
 

@@ -34,16 +34,16 @@ def post_everywhere(site, prefix):
 @pytest.mark.parametrize(
     "undo",
     [
-        (remove_from_list, "scams", ["FREE  crypto"]),
-        (add_to_list, "scams", ["giveaway"], True),
-        (delete_list, "scams"),
+        (remove_from_list, "ann", "scams", ["FREE  crypto"]),
+        (add_to_list, "ann", "scams", ["giveaway"], True),
+        (delete_list, "ann", "scams"),
     ],
 )
 def test_a_change_alters_the_verdicts_that_depend_on_it_and_no_others(site, undo):
     ids = post_everywhere(site, "old")
     site.post("other", text="carefree cryptography")
     site.apply_policy(f"{RULE}[rules.newer]\nwhen = 'true'")
-    site.call(add_to_list, "scams", ["free crypto", "giveaway"])
+    site.call(add_to_list, "ann", "scams", ["free crypto", "giveaway"])
     assert [site.codes(each) for each in ids] == [["scam"]] * 5
     assert site.verdict("old text")["reasons"][0]["message"] == "The post's text matches scams."
     site.apply_policy(RULE)
@@ -55,19 +55,19 @@ def test_a_change_alters_the_verdicts_that_depend_on_it_and_no_others(site, undo
 
 
 def test_an_edit_is_matched_afresh(site):
-    site.call(add_to_list, "scams", ["giveaway"])
+    site.call(add_to_list, "ann", "scams", ["giveaway"])
     assert site.post("a", text="a giveaway")["action"] == "review"
     assert site.send("a", {"text": "a gift"})["action"] == "allow"
 
 
 def test_an_allowed_meme_does_not_excuse_a_term_in_a_copys_text(site):
-    site.call(add_to_list, "scams", ["weather"])
+    site.call(add_to_list, "ann", "scams", ["weather"])
     site.post("first")
     site.allow("first", "everywhere")
     assert site.post("copy", text="a giveaway")["action"] == "allow"
-    site.call(add_to_list, "scams", ["giveaway"])
+    site.call(add_to_list, "ann", "scams", ["giveaway"])
     assert site.actions("first", "copy") == ["allow", "review"]
-    site.call(remove_from_list, "scams", ["giveaway"])
+    site.call(remove_from_list, "ann", "scams", ["giveaway"])
     assert site.actions("first", "copy") == ["allow", "allow"]
 
 
@@ -77,10 +77,10 @@ def test_a_change_in_the_middle_of_a_search_reaches_the_posts_already_searched(s
         site.post(id_, text="a giveaway")
     site.drains = False
     for term in ("one", "two", "three"):
-        site.call(add_to_list, "scams", [term])
+        site.call(add_to_list, "ann", "scams", [term])
     site.call(search_page, site.rulebook, 2)
     assert site.column("SELECT count(*) FROM list_searches") == [1]
-    site.call(add_to_list, "scams", ["giveaway"])
+    site.call(add_to_list, "ann", "scams", ["giveaway"])
     while site.call(search_page, site.rulebook, 2):
         pass
     site.drain()
@@ -92,7 +92,7 @@ def test_a_change_waits_for_the_batches_that_saw_the_old_list(site):
     site.drains = False
     with ThreadPoolExecutor(1) as thread, site.database.begin() as batch:
         lock(batch, Lock.DECIDING, shared=True)
-        change = thread.submit(site.call, add_to_list, "scams", ["giveaway"])
+        change = thread.submit(site.call, add_to_list, "ann", "scams", ["giveaway"])
         eventually(lambda: change.done() or site.sql(waiting), pause=0.02)
         assert not change.done()
     assert change.result().added == 1
@@ -101,7 +101,7 @@ def test_a_change_waits_for_the_batches_that_saw_the_old_list(site):
 def test_a_refused_change_names_its_limit_and_stores_nothing(site, monkeypatch):
     monkeypatch.setattr(word_lists, "MAX_TERMS", 2)
     monkeypatch.setattr(word_lists, "MAX_LISTS", 1)
-    assert site.call(add_to_list, "scams", ["Café", "cafe"]) == (1, 0, 1)
+    assert site.call(add_to_list, "ann", "scams", ["Café", "cafe"]) == (1, 0, 1)
     for name, terms, cause in [
         ("scams", ["a", "b"], "at most 2 terms"),
         ("scams", ["a" * 201], "at most 200 characters"),
@@ -110,7 +110,7 @@ def test_a_refused_change_names_its_limit_and_stores_nothing(site, monkeypatch):
         ("a/b", ["a"], "name is up to 64"),
     ]:
         with pytest.raises(UserError, match=cause):
-            site.call(add_to_list, name, terms)
+            site.call(add_to_list, "ann", name, terms)
     assert site.column("SELECT term FROM list_terms") == ["Café"]
     assert site.column("SELECT size FROM word_lists") == [1]
 

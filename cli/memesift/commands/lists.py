@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from memesift import display
-from memesift.connect import this_home
+from memesift.connect import this_home, who
 from memesift.options import write
 from memesift_core.toml_file import read_bytes
 from memesift_local.store import opened
@@ -94,6 +94,6 @@ def _change(use_case: Callable[..., ListChange], name: str, *arguments: Any) -> 
     home = this_home()
     with opened(home) as database:
         with database.begin() as connection:
-            added, removed, size = use_case(connection, name, *arguments)
+            added, removed, size = use_case(connection, who(), name, *arguments)
         print(f"Added {added:,} terms and took out {removed:,}. {name} has {size:,}.", flush=True)
         finish_searches(database, Rulebook.open(home.settings))

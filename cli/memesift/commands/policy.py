@@ -12,12 +12,12 @@ from memesift.options import Since, Until, time_range
 from memesift_core.settings import Settings
 from memesift_core.toml_file import read_text
 from memesift_local.store import opened
-from memesift_workers.domain.policy.cautions import cautions
-from memesift_workers.domain.policy.files import parse_policy, try_out
+from memesift_workers.domain.policy.checks import cautions
 from memesift_workers.domain.policy.policy import Policy
-from memesift_workers.moderation.backtest import run_backtest, suggest_thresholds
+from memesift_workers.moderation.backtest import run_backtest, suggest_policy
+from memesift_workers.moderation.policies import apply_policy, read_draft, roll_back, vocabulary
 from memesift_workers.moderation.rulebook import Rulebook
-from memesift_workers.store import policies, word_lists
+from memesift_workers.store import counts, policies
 from memesift_workers.store.database import Database
 
 app = typer.Typer(no_args_is_help=True)
@@ -34,6 +34,10 @@ def show() -> None:
         for each in policies.history(connection):
             undone = ", rolled back" if each.rolled_back_at else ""
             print(f"# {each.version}: applied {each.applied_at:%F %R} by {each.applied_by}{undone}")
+        for name, spent in counts.removals_today(connection).items():
+            if (rule := live.rules.get(name)) and spent >= rule.daily_cap:
+                cause = f"Rule `{name}` has spent its cap of {rule.daily_cap:,} removals for today."
+                print(cause, file=sys.stderr)
     print(live.source.rstrip())
 
 
@@ -58,7 +62,7 @@ def apply(file: File) -> None:
     with opened(home) as database:
         policy = _checked(file, database, home.settings)
         with database.begin() as connection:
-            policies.apply(connection, policy, who())
+            apply_policy(connection, who(), policy)
     print(f"{policy.version} is live. `memesift rescore` applies it to what was judged before.")
 
 
@@ -67,7 +71,7 @@ def rollback() -> None:
     """Go back to the policy that was live before this one."""
     home = this_home()
     with opened(home) as database, database.begin() as connection:
-        policies.roll_back(connection)
+        roll_back(connection, who())
         live = Rulebook.open(home.settings).policy.refresh(connection)
     print(f"{live.version} is live.")
 
@@ -79,18 +83,20 @@ def backtest(file: File, since: Since = "7d", until: Until = "") -> None:
     with opened(home) as database:
         draft = _checked(file, database, home.settings)
         with database.begin() as connection:
-            result = run_backtest(connection, draft, *times)
+            result = run_backtest(connection, Rulebook.open(home.settings), draft, *times)
     print(f"Replayed {result.memes:,} {'scanned ' * (result.origin == 'scan')}memes. ", end="")
-    print(f"The rules would give {result.changes.total():,} of them another action.")
+    print(f"The draft would give {result.changes.total():,} of them another action.")
+    if result.settled:
+        print(f"Decisions, banks and reports keep {result.settled:,} more as they are.")
     for (then, now), count in result.changes.most_common():
         print(f"\n{then} -> {now}: {count:,}")
         shown = [(e.id, ", ".join(e.rules), e.caption) for e in result.examples[then, now]]
         display.show_table(("id", "rules", "caption"), shown)
-    counts = (result.fired, result.failed)
+    columns = (result.fired, result.failed)
     rules = [
         (
             name + " (shadow)" * rule.shadow,
-            *(each[name] for each in counts),
+            *(each[name] for each in columns),
             *(result.by_rule[name, a] for a in ("remove", "allow")),
         )
         for name, rule in draft.rules.items()
@@ -114,18 +120,20 @@ def suggest(
     since: Since = "7d",
     until: Until = "",
 ) -> None:
-    """Print a policy whose thresholds would have kept to a daily review budget."""
-    times = time_range(since, until)
-    with opened(this_home()) as database, database.begin() as connection:
-        thresholds, cards = suggest_thresholds(connection, budget, *times)
+    """Print the live policy, with thresholds that would have kept to a daily review budget."""
+    home, times = this_home(), time_range(since, until)
+    with opened(home) as database, database.begin() as connection:
+        live = Rulebook.open(home.settings).policy.refresh(connection)
+        source, cards = suggest_policy(connection, live, budget, *times)
     print(f"# About {cards:,.0f} cards a day. Less than a day of memes counts as a day.")
-    print("[review]", *(f"{risk} = {value}" for risk, value in thresholds.items()), sep="\n")
+    print(source.rstrip())
 
 
 def _checked(file: Path, database: Database, settings: Settings) -> Policy:
-    policy = parse_policy(read_text(file), str(file))
-    try_out(policy, str(file), live_config(database, settings).heads())
+    source, heads = read_text(file), live_config(database, settings).heads()
     with database.begin() as connection:
-        for caution in cautions(policy, word_lists.names(connection)):
-            print(display.plain(caution), file=sys.stderr)
+        known = vocabulary(connection, heads)
+    policy = read_draft(source, str(file), known)
+    for caution in cautions(policy, known):
+        print(display.plain(caution), file=sys.stderr)
     return policy

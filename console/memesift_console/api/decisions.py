@@ -11,7 +11,7 @@ from memesift_console.api.fields import Id, Number
 from memesift_console.api.problems import problems
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices
-from memesift_workers.domain.decisions import Category, Scope
+from memesift_workers.domain.decisions import Scope
 from memesift_workers.domain.events import MAX_PICTURES
 from memesift_workers.moderation.decide import Conflict, Forbidden, Request, decide, undo
 from memesift_workers.moderation.last_decision import name_of, undo_last
@@ -30,8 +30,8 @@ class DecisionRequest(BaseModel):
     id: Id
     action: Literal["allow", "remove"]
     scope: Scope = "post"
-    category: Category | None = Field(
-        None, description="Needed to remove a post that is not removed."
+    category: Annotated[Text, Field(max_length=40)] | None = Field(
+        None, description="One of the policy's. Needed to remove a post that is not removed."
     )
     note: Annotated[Text, Field(max_length=5_000)] | None = None
     labels: dict[Text, Text] = Field({}, description="Corrected labels, for the trainer.")
@@ -59,7 +59,7 @@ class Overturned(BaseModel):
     action: str
     scope: Scope
     channel: str | None
-    category: Category | None
+    category: str | None
 
 
 class Reached(BaseModel):

@@ -45,7 +45,7 @@ export const keys = {
   p: () => choose("scope", "post"),
   c: () => choose("scope", "channel"),
   e: () => choose("scope", "everywhere"),
-  ...Object.fromEntries([1, 2, 3, 4, 5].map((n) => [n, () => chooseCategory(n - 1)])),
+  ...Object.fromEntries([1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => [n, () => chooseCategory(n - 1)])),
 };
 
 document.addEventListener("click", (event) => {

@@ -13,7 +13,7 @@ export class Failure extends Error {
 async function ask(address, options) {
   let response, text;
   try {
-    response = await fetch(address, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
+    response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS), ...options });
     text = await response.text();
   } catch {
     throw new Failure("The console cannot be reached.", 0);
@@ -29,6 +29,11 @@ export async function call(address, body) {
   const headers = { "Content-Type": "application/json" };
   const sending = body ? { method: "POST", headers, body: JSON.stringify(body) } : {};
   return JSON.parse((await ask(`/api/${address}`, sending)) || "{}");
+}
+
+// Posts a form's fields, and waits as long as a large file takes.
+export async function send(address, fields) {
+  return JSON.parse(await ask(address, { method: "POST", body: fields, signal: null }));
 }
 
 export async function load(address) {

@@ -7,10 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
+from memesift_workers.domain import circumstances
 from memesift_workers.domain.decisions import Decision, DecisionsAndReports
 from memesift_workers.domain.flags import Flag, open_flags
+from memesift_workers.domain.policy.wording import Wording
 from memesift_workers.domain.posts import OWN_CARD, Post, Removal
-from memesift_workers.domain.verdicts import Action, Reason, Source
+from memesift_workers.domain.statements import Circumstances, Source, Statement
+from memesift_workers.domain.verdicts import Action, Finding, Reason
 
 EDITED = Reason(code="edited", message="It has been edited since it was removed.")
 
@@ -19,6 +22,7 @@ _REPORTED = {
     "report": Reason(code="reported", message="Someone reported this post."),
     "appeal": Reason(code="appealed", message="The decision on this post was appealed."),
 }
+_DEFAULT_WORDING = Wording()
 _URGENCY = {"low": -1, "normal": 0, "high": 1}
 
 
@@ -29,14 +33,17 @@ class _Outcome(NamedTuple):
     source: Source
     reasons: list[Reason]
     flags: Sequence[Flag] = ()
+    removal: Circumstances | None = None
 
 
 def worst_action(actions: Iterable[Action]) -> Action:
     return max(actions, key=get_args(Action).index, default="allow")
 
 
-def decide_action(post: Post, said: DecisionsAndReports) -> tuple[Post, dict[str, Decision]]:
-    """Return the post with its action, source, reasons, card and urgency.
+def decide_action(
+    post: Post, said: DecisionsAndReports, wording: Wording = _DEFAULT_WORDING
+) -> tuple[Post, dict[str, Decision]]:
+    """Return the post with its action, source, reasons, statement, card and urgency.
 
     Also return the kinds of report that a decision has made moot, each with that decision.
     """
@@ -45,9 +52,9 @@ def decide_action(post: Post, said: DecisionsAndReports) -> tuple[Post, dict[str
     governed = [each.governing(post.edition, post.finding.channel) for each in _each_part(said)]
     outcomes = list(map(_outcome, post.parts(), _each_part(said), governed))
     if post.pictures:
-        post, (action, source, reasons, flags) = _worst_of_pictures(post, outcomes)
+        post, (action, source, reasons, flags, removal) = _worst_of_pictures(post, outcomes)
     else:
-        action, source, reasons, flags = outcomes[0]
+        action, source, reasons, flags, removal = outcomes[0]
     deciding = (
         g for g, each in zip(governed, outcomes, strict=True) if g and each.action == action
     )
@@ -63,7 +70,8 @@ def decide_action(post: Post, said: DecisionsAndReports) -> tuple[Post, dict[str
     if reports and action == "allow":
         action = "review"
     reasons = reasons + [_REPORTED[kind] for kind in reports]
-    post = post.with_finding(action=action, source=source, reasons=reasons)
+    statement = _statement(post.finding, removal, reasons, wording) if removal else None
+    post = post.with_finding(action=action, source=source, reasons=reasons, statement=statement)
     return _queued(replace(post, open_reports=reports), flags, governing), moot
 
 
@@ -86,6 +94,20 @@ def removal_of(post: Post, said: DecisionsAndReports) -> Removal | None:
     # The earlier removal stands beneath the newer, so undoing the newer must not free the post.
     decisions = tuple(sorted({*held.decisions, *removal.decisions}))
     return removal.model_copy(update={"decisions": decisions, "automatic": held.automatic})
+
+
+def _statement(
+    before: Finding, removal: Circumstances, reasons: list[Reason], wording: Wording
+) -> Statement | None:
+    """Write a removal's statement. One that stands keeps its words, whatever policy is live.
+
+    A removal that is older than statements stays without one, until its reasons change.
+    """
+    if before.statement:
+        stands = before.statement.circumstances() == removal
+    else:
+        stands = (before.action, before.reasons) == ("remove", reasons)
+    return before.statement if stands else wording.statement(removal, before.language)
 
 
 def _each_part(said: DecisionsAndReports) -> Sequence[DecisionsAndReports]:
@@ -128,7 +150,11 @@ def _worst_of_pictures(post: Post, outcomes: Sequence[_Outcome]) -> tuple[Post, 
         for n in deciding
         for flag in outcomes[n].flags
     ]
-    return post, _Outcome(action, outcomes[deciding[0]].source, reasons, flags)
+    leading = outcomes[deciding[0]]
+    removal = leading.removal
+    if removal and own[deciding[0]] and len(parts) > 1:
+        removal = removal.model_copy(update={"image": deciding[0]})
+    return post, _Outcome(action, leading.source, reasons, flags, removal)
 
 
 def _own_reasons(outcome: _Outcome, outcomes: Sequence[_Outcome]) -> list[Reason]:
@@ -142,25 +168,28 @@ def _outcome(post: Post, said: DecisionsAndReports, governing: list[Decision]) -
     direct, decision = said.direct(post.edition), governing[0] if governing else None
     source: Source = "policy" if not decision else "moderator" if decision == direct else "group"
     if held := _held(post, said):
-        return _Outcome("remove", held.source, [held.reason(), EDITED])
+        return _Outcome(
+            "remove", held.source, [held.reason(), EDITED], (), circumstances.of_held(held)
+        )
     if decision and decision.action == "remove":
         whose = "it" if source == "moderator" else "a copy of it"
         is_named = decision.scope == "post" and decision.image is not None
         at_fault = f", because of picture {(decision.image or 0) + 1}" if is_named else ""
         message = f"A moderator removed {whose} for {decision.category}{at_fault}."
         reasons = [Reason(code=decision.category or "other", message=message)]
-        if direct and direct.refused_appeal:
+        if refused := bool(direct and direct.refused_appeal):
             # Where a rule or a bank had removed it, that is still the ground.
             grounds = [f.reason for f in open_flags(post, said, ()) if f.action == "remove"]
             reasons = [*(grounds if len(governing) == 1 else ()), *reasons, _REFUSED]
-        return _Outcome("remove", source, reasons)
+        removal = circumstances.of_decisions(governing, source, refused)
+        return _Outcome("remove", source, reasons, (), removal)
     flags = open_flags(post, said, governing)
     action = worst_action(flag.action for flag in flags)
     ranked = sorted(flags, key=lambda flag: flag.action != action)  # the deciding reasons first
     sources = [flag.source for flag in flags if flag.action == action] or [source]
-    return _Outcome(
-        action, "bank" if "bank" in sources else sources[0], [f.reason for f in ranked], flags
-    )
+    source = "bank" if "bank" in sources else sources[0]
+    automatic = circumstances.of_flags(flags, source) if action == "remove" else None
+    return _Outcome(action, source, [flag.reason for flag in ranked], flags, automatic)
 
 
 def _held(post: Post, said: DecisionsAndReports) -> Removal | None:

@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import takewhile
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from memesift_workers.domain.verdicts import Action
 
 Scope = Literal["post", "channel", "everywhere"]
-Category = Literal["hate", "abuse", "harm", "spam", "other"]
 
-CATEGORIES: tuple[Category, ...] = get_args(Category)
+CATEGORIES = ("hate", "abuse", "harm", "spam", "other")
+"""The categories that every policy has. It may add its own."""
 
 
 class Decision(NamedTuple):
@@ -21,7 +21,7 @@ class Decision(NamedTuple):
     action: Action
     scope: Scope
     channel: str | None
-    category: Category | None
+    category: str | None
     edition: int
     shown_rules: Collection[str] = ()
     """The rules that had fired on the post.
@@ -34,6 +34,7 @@ class Decision(NamedTuple):
     refused_appeal: bool = False
     image: int | None = None
     """Which of the post's `images` the moderator named, counted from 0."""
+    answers_report: bool = False
 
     def reaches(self, channel: str | None) -> bool:
         """Tell whether the decision covers its group's copies in this channel."""

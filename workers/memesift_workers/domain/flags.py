@@ -6,7 +6,8 @@ from typing import NamedTuple
 from memesift_workers.domain.decisions import Decision, DecisionsAndReports
 from memesift_workers.domain.policy.policy import Fired, Priority
 from memesift_workers.domain.posts import BankMatch, Post
-from memesift_workers.domain.verdicts import Action, Reason, Source
+from memesift_workers.domain.statements import Source
+from memesift_workers.domain.verdicts import Action, Reason
 
 VARIANT = Reason(code="variant_of_removed", message="It adds words to a meme that was removed.")
 
@@ -20,6 +21,7 @@ class Flag(NamedTuple):
     source: Source = "policy"
     about_post: bool = False
     """Whether it is about this post's own words or author, and so needs a card of its own."""
+    category: str | None = None
 
 
 def open_flags(post: Post, said: DecisionsAndReports, allows: Sequence[Decision]) -> list[Flag]:
@@ -34,11 +36,15 @@ def open_flags(post: Post, said: DecisionsAndReports, allows: Sequence[Decision]
     for fired in post.fired:
         if not (fired.shadow or seen or _is_rule_excused(fired, allows)):
             reason = Reason(code=fired.code, rule=fired.rule, message=fired.message)
-            flags.append(Flag(reason, fired.action, fired.priority, about_post=fired.about_post))
+            flags.append(
+                Flag(
+                    reason, fired.action, fired.priority, "policy", fired.about_post, fired.category
+                )
+            )
     for match in post.banks:
         if match.action != "none" and not _is_bank_excused(match, allows):
             reason = Reason(code="bank", message=f"It matches the bank {match.bank}.")
-            flags.append(Flag(reason, match.action, "high", "bank"))
+            flags.append(Flag(reason, match.action, "high", "bank", category=match.category))
     if _is_unexcused_variant(post, said, allows):
         flags.append(Flag(VARIANT, "review", "high", "group"))
     return flags

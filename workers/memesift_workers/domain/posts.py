@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from memesift_core.frozen import Frozen
 from memesift_workers.domain.ordering import OrderCursor
 from memesift_workers.domain.policy.facts import Context, Facts
 from memesift_workers.domain.policy.policy import Fired
+from memesift_workers.domain.statements import Circumstances, Source
 from memesift_workers.domain.verdicts import (
     Finding,
     ImageFinding,
     Reason,
     ReportOutcome,
-    Source,
     Verdict,
 )
 
@@ -28,11 +28,18 @@ OWN_CARD = "own"
 PICTURE_FIELDS = ("image_sha256", "caption", "unread_lines", "labels", "copy_group", "family")
 
 
+class BankSettings(NamedTuple):
+    action: BankAction = "review"
+    sealed: bool = False
+    category: str | None = None
+
+
 class BankMatch(Frozen):
     bank: str
     action: BankAction
     sealed: bool
     added_at: datetime
+    category: str | None = None
 
     @property
     def holds(self) -> bool:
@@ -49,13 +56,19 @@ class Removal(Frozen):
     """The decisions that removed it. It ends when all of them are undone."""
     automatic: bool = False
     """Whether a rule or a bank removed it. Then only a decision on the edited post ends it."""
+    circumstances: Circumstances | None = None
+    """It is None for a removal that is older than statements of reasons."""
 
     @classmethod
     def of(cls, finding: Finding, decisions: Sequence[int]) -> "Removal":
         codes = [reason.code for reason in finding.reasons]
         code = "bank" if finding.source == "bank" else codes[0]
         return cls(
-            source=finding.source, code=code, decisions=tuple(decisions), automatic=not decisions
+            source=finding.source,
+            code=code,
+            decisions=tuple(decisions),
+            automatic=not decisions,
+            circumstances=finding.statement.circumstances() if finding.statement else None,
         )
 
     def reason(self) -> Reason:

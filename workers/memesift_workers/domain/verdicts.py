@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from memesift_core.errors import Rejected
 from memesift_workers.domain.events import Echoed, clean
+from memesift_workers.domain.statements import Source, Statement
 
 Action = Literal["allow", "review", "remove"]
-Source = Literal["policy", "bank", "moderator", "group"]
 
 
 class Reason(BaseModel):
@@ -80,6 +80,7 @@ class Finding(Echoed):
     policy_version: str | None = None
     images: list[ImageFinding] | None = None
     language: str | None = None
+    statement: Statement | None = None
 
     def each_picture(self) -> Sequence["ImageFinding | Finding"]:
         """Return the `images`, or else this finding, which has the same fields."""

@@ -50,7 +50,7 @@ class HashList:
 
     def __init__(self, text: str, name: str) -> None:
         self.notes: dict[bytes, str | None] = {}
-        self.other_kinds = self.low_quality = 0
+        self.other_kinds = self.low_quality = self.repeated = 0
         marked: set[bytes] = set()
         for where, fields in _entries(text, name):
             value, kind, note = (
@@ -69,10 +69,11 @@ class HashList:
             elif _is_poor(bits := bytes.fromhex(found[1]), str(fields.get("quality", ""))):
                 self.low_quality += 1
             else:
+                self.repeated += bits in self.notes
                 self.notes[bits] = note[:MAX_NOTE].replace("\0", "") or None
         self.withdrawn = len(marked - self.notes.keys())
         if not (self.notes or self.low_quality or self.withdrawn):
-            raise UserError(f"{name} holds no PDQ hashes.")
+            raise UserError(" ".join([f"{name} holds no PDQ hashes.", *self.skipped()]))
 
     @property
     def passed_over(self) -> dict[str, int]:
@@ -82,6 +83,11 @@ class HashList:
             "of low quality": self.low_quality,
             "deleted or marked harmless": self.withdrawn,
         }
+
+    def skipped(self) -> list[str]:
+        """Return a sentence with the count for each kind of entry that gave no hash."""
+        counts = self.passed_over | {"repeated": self.repeated}
+        return [f"Passed over as {cause}: {count:,}." for cause, count in counts.items() if count]
 
 
 def write_list(entries: Iterable[tuple[bytes, str | None]], form: Form) -> Iterator[str]:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Row
 
 from memesift_core.errors import UserError
-from memesift_workers.domain.decisions import Category, Scope
+from memesift_workers.domain.decisions import CATEGORIES, Scope
 from memesift_workers.domain.posts import Post
 from memesift_workers.moderation.reevaluate import reevaluate
 from memesift_workers.moderation.rulebook import Rulebook
-from memesift_workers.store import decisions, posts, reports
+from memesift_workers.store import decisions, policies, posts, reports
 from memesift_workers.store.locks import Lock, lock
 from memesift_workers.store.users import User
 
@@ -65,7 +65,7 @@ class Request:
     id: str
     action: str
     scope: Scope = "post"
-    category: Category | None = None
+    category: str | None = None
     note: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
     edition: int | None = None
@@ -93,6 +93,8 @@ def decide(connection: Connection, rulebook: Rulebook, user: User, request: Requ
         for name, label in request.labels.items():
             if label not in (post.finding.labels or {}).get(name, {}).get("scores", ()):
                 raise UserError(f"This post has no label `{name}` that can be {label!r}.")
+    if request.category not in (None, *CATEGORIES):
+        policies.set_starting_categories(connection, rulebook.policy.starting)
     return decisions.add(
         connection,
         who=user.name,

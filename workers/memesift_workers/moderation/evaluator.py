@@ -14,9 +14,9 @@ from memesift_workers.domain.action import decide_action
 from memesift_workers.domain.decisions import Decision, DecisionsAndReports
 from memesift_workers.domain.judgement import Judgement
 from memesift_workers.domain.policy.facts import ListMatches
-from memesift_workers.domain.policy.policy import CAPPED, Fired
+from memesift_workers.domain.policy.policy import CAPPED, DEFAULT_CAP, Fired, Policy
 from memesift_workers.domain.posts import Post
-from memesift_workers.domain.verdicts import ReportOutcome
+from memesift_workers.domain.verdicts import Action, ReportOutcome
 from memesift_workers.moderation.arrivals import COUNTS, Arrivals
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.store import (
@@ -96,6 +96,8 @@ class BatchEvaluator:
         if any(_matched(old) != _matched(new) for old, new in _paired(before, post)):
             parts = [self._with_match_rules(old, new) for old, new in _paired(before, post)]
             post = self._within_caps(key, post.with_parts(parts), before)
+        elif any(each.uncounted for each in post.fired):
+            post = self._within_caps(key, post, before)
         return self._settling_reports(key, post)
 
     def judge_arrival(self, key: bytes, post: Post, before: Post | None) -> Post:
@@ -120,14 +122,17 @@ class BatchEvaluator:
         """Give a post the rules that the live policy fires on it. `before` has spent its caps."""
         post = post.with_finding(policy_version=self.policy.version)
         with metrics.STEP_SECONDS.labels("policy").time():
-            post = post.map_parts(
-                lambda part: replace(part, fired=self.policy.decide(part.facts()))
-            )
+            post = _with_fired(post, self.policy)
         return self._within_caps(key, post, before)
 
     def with_action(self, key: bytes, post: Post) -> Post:
         """Give a post its action, its reasons and its card."""
-        return decide_action(post, self.said_about(key, post))[0]
+        return decide_action(post, self.said_about(key, post), self.policy.wording)[0]
+
+    def actions_under(self, key: bytes, post: Post, policies: Iterable[Policy]) -> list[Action]:
+        """Return the action that a stored post would get under each policy, if it had no caps."""
+        post = post.map_parts(self._with_matches)
+        return [self.with_action(key, _with_fired(post, each)).finding.action for each in policies]
 
     def said_about(self, key: bytes, post: Post) -> DecisionsAndReports:
         group = post.finding.copy_group
@@ -195,7 +200,7 @@ class BatchEvaluator:
 
     def _settling_reports(self, key: bytes, post: Post) -> Post:
         """Give a post its action, and close for good the reports that a decision has made moot."""
-        post, moot = decide_action(post, self.said_about(key, post))
+        post, moot = decide_action(post, self.said_about(key, post), self.policy.wording)
         for kind, decision in moot.items():
             del self.reports[key][kind]
             reports.answer(self._connection, key, kind, decision.id)
@@ -250,22 +255,23 @@ class BatchEvaluator:
     def _within_caps(self, key: bytes, post: Post, before: Post | None) -> Post:
         """Let each rule that newly removes a post spend one of its removals for today.
 
-        A rule that has none left sends the post to review.
+        A rule that has none left sends the post to review. While a bank removes the post, its rules
+        spend nothing.
         """
-        spent = _removing_rules(before) if before else set()
+        spent = _removing_rules(before, counted_only=True) if before else set()
         if not (self._live and (new := _removing_rules(post) - spent)):
             return post
         outcome = self.with_action(key, post).finding
         if outcome.action != "remove" or outcome.source in ("moderator", "group"):
             return post  # a person has decided, so no cap is spent
-        caps = {rule: self.policy.rules[rule].daily_cap for rule in sorted(new)}
-        met = {
-            rule: cap
-            for rule, cap in caps.items()
-            if not counts.take(self._connection, f"removals by {rule}", cap)
-        }
+        uncounted, met = new if outcome.source == "bank" else set(), {}
+        for name in sorted(new - uncounted):
+            rule = self.policy.rules.get(name)
+            cap = rule.daily_cap if rule else DEFAULT_CAP
+            if not counts.take_removal(self._connection, name, cap):
+                met[name] = cap
         return post.map_parts(
-            lambda part: replace(part, fired=tuple(_capped(each, met) for each in part.fired))
+            lambda part: replace(part, fired=tuple(_capped(e, met, uncounted) for e in part.fired))
         )
 
     def _is_audited(self, key: bytes, post: Post) -> bool:
@@ -287,11 +293,17 @@ def _matched(part: Post) -> tuple[list[str], ListMatches | None]:
     return [match.bank for match in part.banks], part.context.lists if part.context else None
 
 
-def _removing_rules(post: Post) -> set[str]:
-    return {each.rule for each in post.fired if each.action == "remove" and not each.shadow}
+def _with_fired(post: Post, policy: Policy) -> Post:
+    return post.map_parts(lambda part: replace(part, fired=policy.decide(part.facts())))
 
 
-def _capped(fired: Fired, met: Mapping[str, int]) -> Fired:
+def _removing_rules(post: Post, counted_only: bool = False) -> set[str]:
+    removing = (each for each in post.fired if each.action == "remove" and not each.shadow)
+    return {each.rule for each in removing if not (counted_only and each.uncounted)}
+
+
+def _capped(fired: Fired, met: Mapping[str, int], uncounted: Collection[str]) -> Fired:
+    fired = fired.model_copy(update={"uncounted": fired.rule in uncounted})
     if fired.action != "remove" or fired.rule not in met:
         return fired
     message = f"{fired.message} The rule has made its {met[fired.rule]:,} removals for today."

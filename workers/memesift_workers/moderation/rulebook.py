@@ -23,14 +23,14 @@ class LivePolicy:
     """
 
     def __init__(self, starting: Policy) -> None:
-        self._starting = starting
+        self.starting = starting
         self._cached: tuple[int | None, Policy] = (None, starting)
         self._by_version = {starting.version: starting}
 
     def refresh(self, connection: Connection) -> Policy:
         cached, live = self._cached, policies.live_id(connection)
         if live is None:
-            return self._starting
+            return self.starting
         if live != cached[0]:
             source = policies.source(connection, live)
             cached = self._cached = (live, parse_policy(source, "The applied policy"))
@@ -64,7 +64,7 @@ class BankMatcher:
         for bank, (index, times) in self._banks.items():
             if found := [times[at] for bits in hashes for at in index.within(bytes(bits))[0]]:
                 about = {"bank": bank.name, "action": bank.action, "sealed": bank.sealed}
-                matches.append(BankMatch(**about, added_at=max(found)))
+                matches.append(BankMatch(**about, category=bank.category, added_at=max(found)))
         return tuple(matches)
 
 

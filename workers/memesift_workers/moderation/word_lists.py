@@ -7,9 +7,10 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from memesift_core.errors import UserError
+from memesift_core.plurals import counted
 from memesift_models.text.terms import spaced
 from memesift_workers.domain.events import clean
-from memesift_workers.store import list_searches, word_lists
+from memesift_workers.store import changes, list_searches, word_lists
 from memesift_workers.store.locks import Lock, lock
 
 MAX_LISTS = 100
@@ -30,29 +31,36 @@ class ListChange(NamedTuple):
 
 
 def add_to_list(
-    connection: Connection, name: str, terms: Collection[str], replace: bool = False
+    connection: Connection, who: str, name: str, terms: Collection[str], replace: bool = False
 ) -> ListChange:
     """Add terms to a list, which is made if need be. With `replace`, its other terms go."""
     if not _NAME.fullmatch(name):
         raise UserError("A list's name is up to 64 letters, digits, spaces, dots and dashes.")
     given = _by_folded_form(terms)
-    word_lists.create(connection, name)
+    if word_lists.create(connection, name):
+        changes.record(connection, who, "lists", f"Made the word list {name}.")
     if len(word_lists.listed(connection)) > MAX_LISTS:
         raise UserError(f"There can be at most {MAX_LISTS} word lists. Delete one first.")
     id_, stored = _open(connection, name)
     added = {folded: term for folded, term in given.items() if folded not in stored}
-    return _change(connection, id_, stored, added, stored - given.keys() if replace else set())
+    removed = stored - given.keys() if replace else set()
+    return _recorded(connection, who, name, _change(connection, id_, stored, added, removed))
 
 
-def remove_from_list(connection: Connection, name: str, terms: Sequence[str]) -> ListChange:
+def remove_from_list(
+    connection: Connection, who: str, name: str, terms: Sequence[str]
+) -> ListChange:
     """Take terms out of a list, in whichever spelling they were added."""
     id_, stored = _open(connection, name)
-    return _change(connection, id_, stored, {}, stored & _by_folded_form(terms).keys())
+    removed = stored & _by_folded_form(terms).keys()
+    return _recorded(connection, who, name, _change(connection, id_, stored, {}, removed))
 
 
-def delete_list(connection: Connection, name: str) -> ListChange:
+def delete_list(connection: Connection, who: str, name: str) -> ListChange:
     found = word_lists.find(connection, name, to_change=True)
     word_lists.delete(connection, found.id)
+    summary = f"Deleted the word list {name}, with {counted(found.size, 'term')}."
+    changes.record(connection, who, "lists", summary)
     _start_search(connection)
     return ListChange(0, found.size, 0)
 
@@ -92,6 +100,13 @@ def _change(
         word_lists.change_terms(connection, id_, added, removed)
         _start_search(connection)
     return ListChange(len(added), len(removed), size)
+
+
+def _recorded(connection: Connection, who: str, name: str, change: ListChange) -> ListChange:
+    if change.added or change.removed:
+        counts = f"added {counted(change.added, 'term')} and took out {change.removed:,}"
+        changes.record(connection, who, "lists", f"Changed the word list {name}: {counts}.")
+    return change
 
 
 def _start_search(connection: Connection) -> None:

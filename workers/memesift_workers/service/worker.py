@@ -29,6 +29,7 @@ from memesift_workers.service.repairs import regroup_stored
 from memesift_workers.service.servers import Servers
 from memesift_workers.service.watchdog import Watchdog
 from memesift_workers.service.webhook_jobs import Dispatcher
+from memesift_workers.store import policies
 from memesift_workers.store.database import Database
 from memesift_workers.store.schema import migrate
 from memesift_workers.stream.agent import build_app
@@ -59,6 +60,8 @@ def run_worker(settings: Settings, readers: Readers, heavy: Readers, analyzer: A
         with attempt:
             with servers.asking("postgres"):
                 migrate(database)
+                with database.begin() as connection:
+                    policies.set_starting_categories(connection, rulebook.policy.starting)
             with servers.asking("kafka"):
                 brokers.create_topics()
     pipeline = Pipeline(readers, analyzer, database, rulebook)

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from sqlalchemy import Connection, Row
 
 from memesift_core.errors import UserError
-from memesift_workers.domain.posts import BankAction
+from memesift_workers.domain.posts import BankSettings
 from memesift_workers.store.database import sql
 
 _AT_ONCE = 20_000
 _UPSERT = """
-    INSERT INTO banks (name, action, sealed)
-    VALUES (:name, coalesce(:action, 'review'), coalesce(:sealed, false))
-    ON CONFLICT (name) DO UPDATE SET action = coalesce(:action, banks.action),
-        sealed = coalesce(:sealed, banks.sealed), changed_at = clock_timestamp()
+    INSERT INTO banks (name, action, sealed, category) VALUES (:name, :action, :sealed, :category)
+    ON CONFLICT (name) DO UPDATE SET action = :action, sealed = :sealed, category = :category,
+        changed_at = clock_timestamp()
     RETURNING *"""
+_PAGE = """
+    SELECT hash, note, added_at FROM bank_hashes WHERE bank = :id AND hash >= :start
+    ORDER BY hash LIMIT :n"""
 _ADD_HASHES = """
     INSERT INTO bank_hashes
     SELECT :bank, substring(:packed FROM 32 * CAST(n AS int) - 31 FOR 32), :at, note
@@ -29,11 +31,28 @@ def listed(connection: Connection) -> Sequence[Row]:
     return sql(connection, "SELECT * FROM banks ORDER BY name").all()
 
 
+def named(connection: Connection, name: str, to_change: bool = False) -> Row | None:
+    """Return a bank's row, locked if it is `to_change`, or None."""
+    query = f"SELECT * FROM banks WHERE name = :name {'FOR UPDATE' * to_change}"
+    return sql(connection, query, name=name).first()
+
+
 def id_of(connection: Connection, name: str) -> int:
     """Return a bank's id. Raises `UserError` if there is no such bank."""
-    if found := sql(connection, "SELECT id FROM banks WHERE name = :name", name=name).scalar():
-        return found
+    if found := named(connection, name):
+        return found.id
     raise UserError(f"There is no bank {name}.")
+
+
+def page(connection: Connection, bank: int, start: bytes, limit: int) -> Sequence[Row]:
+    """Return a bank's hashes in order, from `start` on."""
+    return sql(connection, _PAGE, id=bank, start=start, n=limit).all()
+
+
+def held(connection: Connection, bank: int, hashes: Sequence[bytes]) -> list[bytes]:
+    """Return those of these hashes that are in the bank."""
+    query = "SELECT hash FROM bank_hashes WHERE bank = :id AND hash = ANY(CAST(:hashes AS bytea[]))"
+    return list(map(bytes, sql(connection, query, id=bank, hashes=list(hashes)).scalars()))
 
 
 def entries(connection: Connection, name: str) -> Iterator[tuple[bytes, str | None]]:
@@ -50,12 +69,8 @@ def packed_hashes(connection: Connection, bank: int) -> Sequence[Row]:
     return sql(connection, query, id=bank).all()
 
 
-def upsert(
-    connection: Connection, name: str, action: BankAction | None, sealed: bool | None
-) -> tuple[Row | None, Row]:
-    """Create or change a bank, and return its row before and after. None leaves a setting."""
-    before = sql(connection, "SELECT * FROM banks WHERE name = :name FOR UPDATE", name=name).first()
-    return before, sql(connection, _UPSERT, name=name, action=action, sealed=sealed).one()
+def upsert(connection: Connection, name: str, settings: BankSettings) -> Row:
+    return sql(connection, _UPSERT, name=name, **settings._asdict()).one()
 
 
 def add_hashes(connection: Connection, bank: Row, notes: Mapping[bytes, str | None]) -> list[bytes]:

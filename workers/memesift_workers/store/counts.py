@@ -11,6 +11,7 @@ from memesift_workers.domain.posts import Post
 from memesift_workers.store.database import sql
 from memesift_workers.store.locks import Lock, lock
 
+_REMOVALS = "removals by "
 # Each post adds 1 to a group's growth, which decays by a factor of e every hour. At a steady rate,
 # growth therefore equals the number of posts per hour.
 _DECAYED_GROWTH = (
@@ -87,3 +88,15 @@ def take(connection: Connection, name: str, cap: int) -> bool:
         ON CONFLICT (name, day) DO UPDATE SET count = daily_counts.count + 1
         WHERE daily_counts.count < :cap"""
     return sql(connection, statement, name=name, cap=cap).rowcount > 0
+
+
+def take_removal(connection: Connection, rule: str, cap: int) -> bool:
+    """Use one of a rule's removals for today, or return False if it has none left."""
+    return take(connection, f"{_REMOVALS}{rule}", cap)
+
+
+def removals_today(connection: Connection) -> dict[str, int]:
+    """Return how much of its daily cap each rule has spent, if any."""
+    query = "SELECT name, count FROM daily_counts WHERE day = current_date AND name ^@ :start"
+    found = sql(connection, query, start=_REMOVALS)
+    return {name.removeprefix(_REMOVALS): count for name, count in found}

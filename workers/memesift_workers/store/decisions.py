@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from memesift_workers.domain.decisions import Category, Decision, Scope
+from memesift_workers.domain.decisions import Decision, Scope
 from memesift_workers.store.database import sql
 
 _ADD = """
@@ -73,7 +73,7 @@ def repeated(
     token: str,
     action: str,
     scope: Scope,
-    category: Category | None,
+    category: str | None,
     image: int | None,
 ) -> int | None:
     """Return the number of the same decision, if this moderator has made it with this token."""

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 from sqlalchemy import Connection, Row
 
-from memesift_workers.domain.decisions import CATEGORIES
+from memesift_workers.domain.circumstances import category_in
 from memesift_workers.domain.events import as_time
 from memesift_workers.domain.posts import Post
 from memesift_workers.store import tallies
@@ -106,7 +106,7 @@ def _counted(connection: Connection, keys: Collection[bytes]) -> list[dict[str, 
 def _row(key: bytes, post: Post, with_words: bool) -> dict[str, Any]:
     finding = post.finding
     codes = [reason.code for reason in finding.reasons]
-    categories = [code for code in codes if code in CATEGORIES and finding.action == "remove"]
+    category = finding.statement.category if finding.statement else category_in(codes)
     return {
         **{name: getattr(finding, name) for name in ("status", "action", "source", "copy_group")},
         **({"caption": post.captions, "text": post.text} if with_words else {}),
@@ -115,7 +115,7 @@ def _row(key: bytes, post: Post, with_words: bool) -> dict[str, Any]:
         "event": "verdict",
         "revision": post.revision,
         "reasons": codes,
-        "category": categories[0] if categories else None,
+        "category": category if finding.action == "remove" else None,
         "author_key": as_bytea(digest_of(finding.author)),
         "first_seen_at": post.first_seen_at,
         "created_time": as_time(finding.created_at),

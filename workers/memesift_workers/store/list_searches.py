@@ -9,6 +9,10 @@ def add(connection: Connection) -> None:
     sql(connection, "INSERT INTO list_searches DEFAULT VALUES")
 
 
+def is_running(connection: Connection) -> bool:
+    return sql(connection, "SELECT EXISTS (SELECT FROM list_searches)").scalar_one()
+
+
 def take(connection: Connection) -> Row | None:
     """Lock the oldest search. One that is just starting stands for all that have yet to start."""
     query = "SELECT id, after FROM list_searches ORDER BY id LIMIT 1 FOR UPDATE"

@@ -151,6 +151,20 @@ def page_after(
     return sql(connection, _PAGE, at=at, key=key, until=until, n=limit).all()
 
 
+def count_readable(connection: Connection, since: datetime, until: datetime) -> int:
+    """Count the posts that `page_after` would give for a time range. It reads them all."""
+    query = """SELECT count(*) FROM items WHERE first_seen_at >= :since AND first_seen_at < :until
+        AND origin = 'stream' AND status = 'ok'"""
+    return sql(connection, query, since=since, until=until).scalar_one()
+
+
+def count_showing(connection: Connection, analyses: Collection[int]) -> int:
+    """Count the stream's posts that show one of these pictures."""
+    query = """SELECT count(DISTINCT item_key) FROM shown_pictures
+        WHERE origin = 'stream' AND analysis_id = ANY(CAST(:ids AS bigint[]))"""
+    return sql(connection, query, ids=list(analyses)).scalar_one()
+
+
 def readable_after(connection: Connection, key: bytes, limit: int) -> Sequence[Row]:
     """Return the rows of the stream's next readable posts, in the order of their keys."""
     readable = select(items).filter_by(origin="stream", status="ok").where(items.c.key > key)
@@ -200,7 +214,7 @@ def _rule_columns(state: Post | PictureState) -> dict[str, Any]:
         "analysis_id": state.analysis_id,
         "context": state.context and state.context.model_dump(exclude_defaults=True),
         "fired": [each.model_dump(exclude_defaults=True) for each in state.fired],
-        "banks": [each.model_dump(mode="json") for each in state.banks],
+        "banks": [each.model_dump(mode="json", exclude_none=True) for each in state.banks],
     }
 
 

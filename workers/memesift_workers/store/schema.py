@@ -19,12 +19,11 @@ _SQL_FILES = ("storage", "internal", "views", "decisions", "roles", "grants")
 _PLACEHOLDERS = {
     "deciding_lock": f"{LOCK_SPACE}, {int(Lock.DECIDING)}",
     "categories": ", ".join(f"'{name}'" for name in CATEGORIES),
-    "category_names": f"{', '.join(CATEGORIES[:-1])} or {CATEGORIES[-1]}",
     "verdict_columns": """1 AS schema, id, post_id, revision, decided_at, source, status, error,
         image_sha256, caption, unread_lines, labels, risk, action, action <> 'allow' AS flagged,
         reasons, copy_group, family, model_version, policy_version, author, channel,
         created_time AS created_at, meta, text""",
-    "later_verdict_columns": "link, images, language",
+    "later_verdict_columns": "link, images, language, statement",
 }
 
 

@@ -97,6 +97,7 @@ items = Table(
     Column("pictures", _JSON),
     Column("answered_reports", _JSON),
     Column("language", Text),
+    Column("statement", _JSON),
     CheckConstraint("origin IN ('stream', 'scan', 'erased', 'pruned')"),
     Index("items_analysis_id_idx", "analysis_id"),
     Index("items_author_key_idx", "author_key", postgresql_where=text("author_key IS NOT NULL")),
@@ -235,6 +236,7 @@ rulings = Table(
     Column("selection", Text),
     # Which of the post's `images` was named.
     Column("image", Integer),
+    Column("answers_report", Boolean, nullable=False, server_default=text("false")),
     Index("rulings_by_moderator", "moderator", "id"),
     Index("rulings_by_selection", "selection", postgresql_where=text("selection IS NOT NULL")),
     Index("rulings_analysis_id_idx", "analysis_id"),
@@ -574,6 +576,7 @@ banks = Table(
     Column("sealed", Boolean, nullable=False),
     Column("size", BigInteger, nullable=False, server_default=text("0")),
     Column("changed_at", _TIME, nullable=False, server_default=_CLOCK),
+    Column("category", Text),
     UniqueConstraint("name"),
 )
 
@@ -625,6 +628,35 @@ policies = Table(
     Column("applied_by", Text, nullable=False),
     Column("applied_at", _TIME, nullable=False, server_default=_CLOCK),
     Column("rolled_back_at", _TIME),
+    # The names of its own categories, for SQL's `decide`.
+    Column("categories", ARRAY(Text), nullable=False, server_default=text("'{}'")),
+)
+
+# The same names for the starting policy, which is a file.
+starting_categories = Table("starting_categories", metadata, Column("name", Text, primary_key=True))
+
+# Every rescore, with the last post that it has judged. `interruption` says why it ended early.
+rescores = Table(
+    "rescores",
+    metadata,
+    _serial(),
+    Column("started_by", Text, nullable=False),
+    Column("started_at", _TIME, nullable=False, server_default=_CLOCK),
+    *(Column(name, _TIME, nullable=False) for name in ("since", "until", "after_time")),
+    Column("after_key", LargeBinary, nullable=False, server_default=text("''")),
+    Column("total", BigInteger),
+    *(
+        Column(name, BigInteger, nullable=False, server_default=text("0"))
+        for name in ("seen", "changed", "kept_scores")
+    ),
+    Column("ended_at", _TIME),
+    Column("interruption", Text),
+    Index(
+        "rescores_one_at_a_time",
+        text("(true)"),
+        unique=True,
+        postgresql_where=text("ended_at IS NULL"),
+    ),
 )
 
 # The manifests of retrained and imported bundles.

@@ -24,9 +24,9 @@ def names(connection: Connection) -> list[str]:
     return [each.name for each in listed(connection)]
 
 
-def create(connection: Connection, name: str) -> None:
-    """Make an empty list, unless there is one of this name."""
-    sql(connection, _CREATE, name=name)
+def create(connection: Connection, name: str) -> bool:
+    """Make an empty list, unless there is one of this name. Tell whether it was made."""
+    return sql(connection, _CREATE, name=name).rowcount > 0
 
 
 def find(connection: Connection, name: str, to_change: bool = False) -> Row:
@@ -41,6 +41,13 @@ def terms(connection: Connection, id_: int) -> Sequence[str]:
     """Return a list's terms as they were written."""
     query = "SELECT term FROM list_terms WHERE list = :id ORDER BY folded"
     return sql(connection, query, id=id_).scalars().all()
+
+
+def page(connection: Connection, id_: int, start: str, limit: int) -> Sequence[Row]:
+    """Return a list's terms in the order of their folded forms, from `start` on."""
+    query = """SELECT term, folded FROM list_terms WHERE list = :id AND folded >= :start
+        ORDER BY folded LIMIT :n"""
+    return sql(connection, query, id=id_, start=start, n=limit).all()
 
 
 def folded_terms(connection: Connection, id_: int) -> list[str]:

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from memesift_core.frozen import Frozen
+from memesift_core.toml_file import read_toml
 from memesift_models.bundles.manifest import RISKS
 from memesift_models.text.captions import letters
 from memesift_models.text.contacts import emails, links, phones
@@ -149,6 +152,16 @@ class Facts:
 
     def without_joint_reading(self) -> "Facts":
         return replace(self, context=self.context.model_copy(update={"joint_risk": {}}))
+
+
+@cache
+def fact_notes() -> list[tuple[list[str], str]]:
+    """Return the name of every fact, those of one kind together, with a sentence on them."""
+    notes = read_toml(Path(__file__).with_name("fact_notes.toml"))
+    kinds: dict[str, list[str]] = {}
+    for name in Facts(Context()).variables():
+        kinds.setdefault(name if name in notes else name.partition(".")[0], []).append(name)
+    return [(names, notes.get(kind, "")) for kind, names in kinds.items()]
 
 
 def _found(find: Callable[[str], list[str]], texts: Iterable[str]) -> list[str]:

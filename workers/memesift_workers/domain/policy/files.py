@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,17 +10,16 @@ from pydantic import BeforeValidator, Field, ValidationError, create_model
 from memesift_core.errors import UserError, first_problem
 from memesift_core.frozen import Frozen
 from memesift_core.toml_file import parse_toml, read_text, read_toml
-from memesift_models.bundles.manifest import RISKS, Head
-from memesift_workers.domain.policy.cautions import meta_keys
 from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS, default_source
 from memesift_workers.domain.policy.facts import Context, Facts
+from memesift_workers.domain.policy.lines import error_at
+from memesift_workers.domain.policy.mistakes import no_such
 from memesift_workers.domain.policy.policy import PLACEHOLDER, Policy, Rule, compile_rule
+from memesift_workers.domain.policy.wording import Wording
 
 MAX_BYTES = 1_000_000
 
 _HERE = Path(__file__).parent
-_CONTACTS = "https://example.com someone@example.com +1 415 555 2671"
-_COMPUTED_KEY = re.compile(r"""\bmeta\s*\[\s*+[^"']""")
 _Threshold = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
@@ -38,7 +36,7 @@ _threshold_fields: dict[str, Any] = dict.fromkeys(DEFAULT_THRESHOLDS, _Threshold
 _Thresholds = create_model("_Thresholds", __base__=Frozen, **_threshold_fields)
 
 
-class _File(Frozen):
+class _File(Wording):
     """The structure of a policy file."""
 
     rules: dict[
@@ -66,7 +64,8 @@ def parse_policy(source: str, name: str) -> Policy:
     try:
         file = _File.model_validate(parse_toml(source, name))
     except ValidationError as error:
-        raise _error_at(source, name, error.errors()[0]["loc"], first_problem(error)) from None
+        cause = first_problem(error).replace(".[key]", "")
+        raise error_at(source, name, error.errors()[0]["loc"], cause) from None
     if not (file.rules or file.review):
         raise UserError(f"{name} has no rules. Start each with a line such as [rules.hate].")
     known = {*Facts(Context()).variables(), "part"}
@@ -77,40 +76,19 @@ def parse_policy(source: str, name: str) -> Policy:
             cause = re.sub(
                 r"^.*?<input>:\d+:\d+: | \(in container.*", "", str(error).split("\n")[0]
             )
-            raise _error_at(source, name, (key, "when"), f"rule `{key}`: {cause}.") from None
+            raise error_at(
+                source, name, ("rules", key, "when"), f"rule `{key}`: {cause}."
+            ) from None
         if unknown := set(PLACEHOLDER.findall(rule.message)) - known:
             cause = f"rule `{key}`: its message names {{{min(unknown)}}}, which is no fact."
-            raise _error_at(source, name, (key, "message"), cause)
+            raise error_at(source, name, ("rules", key, "message"), cause)
+        if rule.category is not None and rule.category not in file.every_category:
+            cause = f"rule `{key}`: {no_such('category', rule.category, file.every_category)}."
+            raise error_at(source, name, ("rules", key, "category"), cause)
     rules = _at_thresholds(file.review) | file.rules
     built_in = _File.model_validate(read_toml(_HERE / "built_in.toml")).rules
-    return Policy(rules | {k: rule for k, rule in built_in.items() if k not in rules}, source)
-
-
-def try_out(policy: Policy, name: str, heads: Sequence[Head]) -> None:
-    """Run the rules on a low-risk and a high-risk example, and raise `UserError` if one fails."""
-    for level in (0, 1):
-        risk = dict.fromkeys([*RISKS, *(head.name for head in heads if head.is_risk)], float(level))
-        counts = dict.fromkeys(("group_size", "group_growth", "author_removals"), 3 + 9_999 * level)
-        found = {"qr": [_CONTACTS], "lists": {"text": ["a"]}} if level else {}
-        context = Context.model_validate({"meme_risk": risk, "text_risk": risk, **counts, **found})
-        labels = {
-            head.name: {"label": head.classes[-level], "scores": dict.fromkeys(head.classes, level)}
-            for head in heads
-            if not head.is_risk
-        }
-        variables = Facts(context, "some words", "more words", "7", "7", labels, ("a",)).variables()
-        for key, outcome in policy.outcomes(variables).items():
-            if outcome is not True and not _lacks_meta(policy.rules[key], str(outcome)):
-                raise _error_at(
-                    policy.source, name, (key, "when"), f"rule `{key}` fails: {outcome}."
-                )
-
-
-def _lacks_meta(rule: Rule, error: str) -> bool:
-    """Tell whether a rule failed only because the example has no `meta`, which sites choose."""
-    if not (missing := re.fullmatch('Key not found in map : "?(.*?)"?', error)):
-        return False
-    return missing[1] in meta_keys(rule.when) or bool(_COMPUTED_KEY.search(rule.when))
+    rules |= {key: rule for key, rule in built_in.items() if key not in rules}
+    return Policy(rules, source, Wording(categories=file.categories, statements=file.statements))
 
 
 def _at_thresholds(thresholds: Frozen | None) -> dict[str, Rule]:
@@ -118,16 +96,3 @@ def _at_thresholds(thresholds: Frozen | None) -> dict[str, Rule]:
     if thresholds is None:
         return {}
     return _File.model_validate(tomllib.loads(default_source(dict(thresholds)))).rules
-
-
-def _error_at(source: str, name: str, keys: Sequence[object], cause: str) -> UserError:
-    """Build an error that names the line of the mistake.
-
-    The TOML parser keeps no line numbers, so each key is searched for after the previous one.
-    """
-    at = 0
-    for key in keys:
-        pattern = rf"^[^#\n=]*?(?<![\w-]){re.escape(str(key))}(?![\w-])"
-        if found := re.compile(pattern, re.MULTILINE | re.IGNORECASE).search(source, at):
-            at = found.start()
-    return UserError(f"{name}, line {source.count(chr(10), 0, at) + 1}: {cause}")

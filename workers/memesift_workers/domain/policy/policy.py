@@ -12,11 +12,13 @@ from pydantic import ConfigDict, Field, StrictBool
 
 from memesift_core.frozen import Frozen
 from memesift_workers.domain.policy.facts import Context, Facts
+from memesift_workers.domain.policy.wording import Wording
 from memesift_workers.domain.verdicts import Action
 
 PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
 FAILED = "rule_failed"
 CAPPED = "removal_cap"
+DEFAULT_CAP = 1_000
 
 Priority = Literal["low", "normal", "high"]
 
@@ -30,8 +32,9 @@ class Rule(Frozen):
     message: str = ""
     action: Literal["review", "remove"] = "review"
     priority: Priority = "normal"
-    daily_cap: int = Field(1_000, ge=0)
+    daily_cap: int = Field(DEFAULT_CAP, ge=0)
     shadow: StrictBool = False
+    category: str | None = None
 
 
 class Fired(Frozen):
@@ -49,6 +52,9 @@ class Fired(Frozen):
     shadow: bool = False
     policy_version: str | None = None
     """Set if the rule is of a later policy than its post's, and a bank or a list fired it."""
+    category: str | None = None
+    uncounted: bool = False
+    """True if a bank removes the post anyway, so the rule has spent none of its cap on it."""
 
     @property
     def is_capped(self) -> bool:
@@ -58,14 +64,16 @@ class Fired(Frozen):
 class Policy:
     """A set of compiled rules, with the file's text as `source`. See `files.parse_policy`."""
 
-    def __init__(self, rules: Mapping[str, Rule], source: str) -> None:
-        self.rules, self.source = rules, source
+    def __init__(self, rules: Mapping[str, Rule], source: str, wording: Wording) -> None:
+        self.rules, self.source, self.wording = rules, source, wording
         self._programs = {name: compile_rule(rule.when) for name, rule in rules.items()}
 
     @cached_property
     def version(self) -> str:
-        """Return a hash of the rules, which the file's comments and layout do not affect."""
-        meaning = sorted((name, rule.model_dump_json()) for name, rule in self.rules.items())
+        """Return a hash of the rules and the wording, which comments and layout do not affect."""
+        meaning = sorted((k, e.model_dump_json(exclude_none=True)) for k, e in self.rules.items())
+        if self.wording != Wording():
+            meaning.append(("", self.wording.model_dump_json()))
         return hashlib.sha256(repr(meaning).encode()).hexdigest()[:12]
 
     @property
@@ -92,6 +100,7 @@ class Policy:
         for name, outcome in outcomes.items():
             rule, needs_text = self.rules[name], name not in without_text
             shared = rule.model_dump(include={"priority", "shadow"}) | {"rule": name}
+            shared["category"] = self.category_of(name)
             shared["action"] = _action(rule, outcome)
             shared["about_post"] = (needs_text and not text_only) or without_meme.get(name) is True
             if outcome is True:
@@ -103,6 +112,10 @@ class Policy:
                 message = f"Rule `{name}` failed on this meme: {str(outcome)[:_LONGEST_VALUE]}"
                 fired.append(Fired(code=FAILED, message=message, **shared))
         return tuple(fired)
+
+    def category_of(self, rule: str) -> str | None:
+        """Return the category that a rule carries, which by default is the one of its name."""
+        return self.rules[rule].category or (rule if rule in self.wording.every_category else None)
 
     def actions(self, outcomes: Mapping[str, bool | str]) -> dict[str, Action]:
         """Return what each of these rules asks for, leaving out those in shadow."""
@@ -129,6 +142,13 @@ class Policy:
 def compile_rule(expression: str) -> Any:
     """Compile a CEL expression. Raises `RuntimeError` with CEL's description of a mistake."""
     return _environment().compile(expression)
+
+
+def regex_error(pattern: str) -> str | None:
+    """Say why CEL's engine, which is RE2 and not Python's, would refuse a regular expression."""
+    probe = Policy({"probe": Rule(when="caption.matches(text)")}, "", Wording())
+    outcome = probe.outcomes({"caption": "", "text": pattern}).get("probe")
+    return outcome if isinstance(outcome, str) else None
 
 
 @cache

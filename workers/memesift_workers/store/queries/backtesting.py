@@ -1,13 +1,12 @@
 """What a backtest and a suggestion of thresholds read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
 from sqlalchemy import Connection, Row, text
 
-from memesift_models.bundles.manifest import RISKS
 from memesift_workers.store.database import sql
 from memesift_workers.store.posts import Origin
 
@@ -18,10 +17,10 @@ _POSTS = f"""
         WHERE item_key = items.key AND undone_at IS NULL ORDER BY decided_at DESC, id DESC LIMIT 1
     ) AS decided
     FROM items WHERE {_RANGE} ORDER BY first_seen_at DESC LIMIT :most"""
-_HIGHEST = ", ".join(f"coalesce(max(CAST(risk->>'{risk}' AS float)), 0)" for risk in RISKS)
-_OTHER_RULE = f'$[*] ? (!exists(@.shadow) && !(@.rule like_regex "^({"|".join(RISKS)})$"))'
+_HIGHEST = "coalesce(max(CAST(risk->>'{}' AS float)), 0)"
+_OTHER_RULE = '$[*] ? (!exists(@.shadow) && !(@.rule like_regex "^({})$"))'
 _CARDS = f"""
-    SELECT {_HIGHEST}, bool_or(coalesce(fired @? '{_OTHER_RULE}', false))
+    SELECT {{highest}}, bool_or(coalesce(fired @? '{{other_rule}}', false))
     FROM items WHERE {_RANGE}
     GROUP BY coalesce(copy_group, -analysis_id),
         CASE WHEN copy_group IS NULL AND analysis_id IS NULL THEN key END"""
@@ -53,8 +52,14 @@ def newest_posts(connection: Connection, period: Period, most: int | None) -> It
     return iter(connection.execute(query, vars(period) | {"most": most}))
 
 
-def group_risks(connection: Connection, period: Period) -> tuple[np.ndarray, np.ndarray]:
-    """Return each copy group's highest risks, and whether a rule on another fact flags it."""
-    rows = map(tuple, sql(connection, _CARDS, **vars(period)))
-    table = np.fromiter(rows, (float, len(RISKS) + 1))
+def group_risks(
+    connection: Connection, period: Period, risks: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each copy group's highest score for each risk, and whether another rule flags it."""
+    highest, other_rule = (
+        ", ".join(map(_HIGHEST.format, risks)),
+        _OTHER_RULE.format("|".join(risks)),
+    )
+    query = _CARDS.format(highest=highest, other_rule=other_rule)
+    table = np.fromiter(map(tuple, sql(connection, query, **vars(period))), (float, len(risks) + 1))
     return table[:, :-1], table[:, -1] > 0

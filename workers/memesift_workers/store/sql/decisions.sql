@@ -58,6 +58,14 @@ CREATE OR REPLACE FUNCTION list_pending(decision rulings) RETURNS void LANGUAGE 
         AND (decision.scope = 'everywhere' OR decision.scope = 'channel' AND channel = decision.channel);
 $$;
 
+-- The categories that a removal may have: the built-in ones, and those of the live policy.
+CREATE OR REPLACE FUNCTION live_categories() RETURNS text[] LANGUAGE sql STABLE AS $$
+    SELECT ARRAY[{categories}] || coalesce(
+        (SELECT categories FROM policies WHERE rolled_back_at IS NULL ORDER BY id DESC LIMIT 1),
+        ARRAY(SELECT name FROM starting_categories ORDER BY name)
+    )
+$$;
+
 -- `last_report` is the newest report that the moderator was shown. Without it, they saw them all.
 CREATE OR REPLACE FUNCTION record_decision(
     who text, post text, action text, scope text, category text, note text,
@@ -93,7 +101,7 @@ BEGIN
     END IF;
     -- A removal that confirms an earlier one keeps its category, unless it names another.
     IF category IS NULL AND item.action = 'remove' THEN
-        category := coalesce((
+        category := coalesce(item.statement->>'category', (
             SELECT reason->>'code' FROM jsonb_array_elements(item.reasons) AS reason
             WHERE reason->>'code' IN ({categories}) LIMIT 1
         ), 'other');
@@ -105,8 +113,10 @@ BEGIN
         RAISE 'The action must be allow or remove.';
     ELSIF scope IS NULL OR scope NOT IN ('post', 'channel', 'everywhere') THEN
         RAISE 'The scope must be post, channel or everywhere.';
-    ELSIF action = 'remove' AND coalesce(category, '') NOT IN ({categories}) THEN
-        RAISE 'A removal needs a category: {category_names}.';
+    ELSIF action = 'remove' AND NOT coalesce(
+        category = ANY(live_categories()) OR category = item.statement->>'category', false
+    ) THEN
+        RAISE 'A removal needs a category: one of %.', array_to_string(live_categories(), ', ');
     ELSIF scope <> 'post' AND copies IS NULL THEN
         RAISE 'This post is in no copy group, so the scope must be post.';
     ELSIF scope = 'channel' AND item.channel IS NULL THEN
@@ -128,7 +138,7 @@ BEGIN
     INSERT INTO rulings (
         decided_at, moderator, action, item_key, copy_group, note, scope, channel, category,
         edition, analysis_id, labels, was_flagged, about_words, audit, shown_rules, shown_banks,
-        overrides_banks, refused_appeal, token, image
+        overrides_banks, refused_appeal, token, image, answers_report
     ) VALUES (
         clock_timestamp(), who, action, item.key, copies, nullif(note, ''), scope,
         CASE WHEN scope = 'channel' THEN item.channel END,
@@ -139,7 +149,8 @@ BEGIN
             AND coalesce(item.fired @> '[{"own": true}]' OR item.text <> '', false),
         item.audit, shown_rules(item, image),
         ARRAY(SELECT bank->>'bank' FROM jsonb_array_elements(item.banks) AS bank WHERE bank->>'action' <> 'none'),
-        holding_bank IS NOT NULL, action = 'remove' AND coalesce(appealed, false), token, image
+        holding_bank IS NOT NULL, action = 'remove' AND coalesce(appealed, false), token, image,
+        EXISTS (SELECT FROM post_reports WHERE id = ANY(answered) AND kind = 'report')
     ) RETURNING * INTO decision;
     UPDATE post_reports SET answered_by = decision.id WHERE id = ANY(answered);
     PERFORM list_pending(decision);
