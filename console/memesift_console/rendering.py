@@ -1,6 +1,7 @@
 """Fill the templates. Everything in them is escaped."""
 
-from datetime import datetime
+import json
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ from memesift_console.navigation import sections_for
 from memesift_core.plurals import counted
 from memesift_models.bundles.manifest import RISKS
 from memesift_workers.domain.events import clean
+from memesift_workers.moderation.shown import MOST_CHANNELS
+from memesift_workers.store.queries.context import MOST_COUNTED
 
 HERE = Path(__file__).parent
 
@@ -32,6 +35,22 @@ def _categories(request: Request) -> list[str]:
         return list(services.rulebook.policy.refresh(connection).wording.every_category)
 
 
+def _since(time: datetime) -> str:
+    """Say how long ago a time was, in its largest unit."""
+    minutes = int((datetime.now(UTC) - time).total_seconds() // 60)
+    if minutes < 120:
+        return f"{minutes} min" if minutes > 0 else "under 1 min"
+    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+
+
+def _capped(count: int) -> str:
+    return f"{count:,}{'+' * (count >= MOST_COUNTED)}"
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(HERE / "templates"),
     autoescape=True,
@@ -42,6 +61,8 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.globals |= {"risks": RISKS, "sections_for": sections_for}
 TEMPLATES.filters |= {"time": _time, "counted": counted, "number": "{:,}".format}
 TEMPLATES.filters |= {"score": "{:.2f}".format, "percent": "{:.0%}".format}
+TEMPLATES.filters |= {"since": _since, "capped": _capped, "as_text": _as_text}
+TEMPLATES.globals["most_channels"] = MOST_CHANNELS
 TEMPLATES.filters["as_choices"] = lambda names: [(name, name) for name in names]
 
 

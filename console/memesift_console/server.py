@@ -28,6 +28,7 @@ from memesift_console.links import offer_first_link
 from memesift_console.metrics_server import serve_metrics
 from memesift_console.pages import (
     account,
+    author,
     banks,
     export,
     lists,
@@ -61,7 +62,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
             module.router, prefix="/api", dependencies=bearer, responses=ON_EVERY_ROUTE
         )
     app.include_router(moderations.router, prefix=OPENAI_PREFIX, dependencies=bearer)
-    for module in (account, queue, meme, search, trends, banks, policy, log, export):
+    for module in (account, queue, meme, author, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
     for module in (policy_history, lists, rescore):
         app.include_router(module.router, include_in_schema=False)
@@ -150,6 +151,9 @@ def _error_handler(status: int) -> Callable[[Request, Exception], Response]:
             response = page(request, "problem", code, message=message)
         if isinstance(error, HTTPException):
             response.headers.update(error.headers or {})
+        # Starlette lists only the methods of the first route that has this path.
+        if code == 405 and (methods := request.app.openapi()["paths"].get(request.url.path)):
+            response.headers["Allow"] = ", ".join(methods).upper()
         return response
 
     return handle
