@@ -9,7 +9,8 @@ import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from itertools import islice, product
+from typing import Any, NamedTuple
 
 from memesift_models.bundles.manifest import RISKS, Head
 from memesift_workers.domain.policy.policy import regex_error
@@ -17,6 +18,16 @@ from memesift_workers.domain.policy.syntax import Node, tree_of
 from memesift_workers.domain.policy.wording import is_language
 
 _Path = tuple[str, ...]
+
+
+class _Loop(NamedTuple):
+    """What a loop's variable stands for: each member of a fact, or each of some constants."""
+
+    path: _Path
+    constants: Sequence[Any]
+
+
+_Loops = Mapping[str, _Loop]
 
 _COMPARISONS = {
     "_<_": operator.lt,
@@ -30,7 +41,7 @@ _RISK_FACTS = ("risk", "meme_risk", "text_risk", "risks")
 _COUNTS = {("group", "size"): math.inf, ("group", "growth"): math.inf, ("author_removals",): 1_000}
 # This ends the path of a loop's variable, which stands for each member of what it runs over.
 _MEMBER = "*"
-_MOST_LISTED = 12
+_MOST_LISTED, _MOST_JOINED = 12, 1_000
 
 
 @dataclass(frozen=True)
@@ -73,36 +84,40 @@ def mistakes(condition: str, known: Vocabulary) -> list[str]:
     return list(dict.fromkeys(_search(tree_of(condition), known, {})))
 
 
-def _search(node: Node, known: Vocabulary, loops: Mapping[str, _Path]) -> Iterator[str]:
-    paths = [_path(part, loops) for part in node.parts]
+def _search(node: Node, known: Vocabulary, loops: _Loops) -> Iterator[str]:
     if node.kind in ("field", "has"):
-        yield from _unknown(node.value, known.members(paths[0]))
-        if _bounds(paths[0]) or known.values(paths[0]):
-            yield f"`{'.'.join(paths[0])}` has no field `{node.value}`"
+        path = _path(node.parts[0], loops)
+        yield from _unknown(node.value, known.members(path))
+        if _bounds(path) or known.values(path):
+            yield f"`{'.'.join(path)}` has no field `{node.value}`"
     elif node.kind == "call" and len(node.parts) == 2:
-        yield from _in_call(node, paths, known)
+        yield from _in_call(node, known, loops)
+    inner = loops
+    if node.kind == "loop":
+        over = node.parts[0]
+        inner = {**loops, node.value: _Loop((*_path(over, loops), _MEMBER), _items(over, loops))}
     for nth, part in enumerate(node.parts):
-        is_in_loop = node.kind == "loop" and nth > 0
-        inner = {**loops, node.value: (*paths[0], _MEMBER)} if is_in_loop else loops
-        yield from _search(part, known, inner)
+        yield from _search(part, known, inner if nth else loops)
 
 
-def _in_call(call: Node, paths: Sequence[_Path], known: Vocabulary) -> Iterator[str]:
+def _in_call(call: Node, known: Vocabulary, loops: _Loops) -> Iterator[str]:
     left, right = call.parts
-    if call.value == "matches" and right.kind == "constant":
-        if cause := regex_error(right.value):
-            yield f"{right.value!r} is no valid regular expression ({cause})"
+    if call.value == "matches":
+        for pattern in _constants(right, loops):
+            if cause := regex_error(pattern):
+                yield f"{pattern!r} is no valid regular expression ({cause})"
     elif call.value == "@in":
-        if left.kind == "constant":
-            yield from _unknown(left.value, known.members(paths[1]))
-        for item in right.parts if right.kind == "list" else ():
-            if item.kind == "constant":
-                yield from _in_comparison(paths[0], "_==_", item.value, known)
-    elif call.value in _COMPARISONS and right.kind == "constant":
-        yield from _in_comparison(paths[0], call.value, right.value, known)
-    elif call.value in _COMPARISONS and left.kind == "constant":
+        for value in _constants(left, loops):
+            yield from _unknown(value, known.members(_path(right, loops)))
+        for value in _items(right, loops):
+            yield from _in_comparison(_path(left, loops), "_==_", value, known)
+    elif call.value in _COMPARISONS:
         mirrored = call.value.translate(str.maketrans("<>", "><"))
-        yield from _in_comparison(paths[1], mirrored, left.value, known)
+        for fact, sign, other in ((left, call.value, right), (right, mirrored, left)):
+            for value in _constants(other, loops):
+                yield from _in_comparison(_path(fact, loops), sign, value, known)
+            for value in _items(other, loops):
+                yield from _unknown(value, known.members(_path(fact, loops)))
 
 
 def _in_comparison(path: _Path, sign: str, value: Any, known: Vocabulary) -> Iterator[str]:
@@ -113,6 +128,8 @@ def _in_comparison(path: _Path, sign: str, value: Any, known: Vocabulary) -> Ite
         elif not 0 <= value <= most or (sign, value) in (("_>_", most), ("_<_", 0)):
             how_often = "always" if compare(0, value) else "never"
             yield f"`{name} {sign.strip('_')} {value}` is {how_often} true, as {advice}"
+    elif path[:1] in (("scores",), ("risks",)) and known.members(path):
+        yield f"`{'.'.join(path)}` is a map of scores, so name one of its keys"
     elif sign in ("_==_", "_!=_") and value != "":  # a post may lack a label or a language
         yield from _unknown(value, known.values(path))
         if path == ("language",) and not is_language(str(value)):
@@ -128,15 +145,34 @@ def _bounds(path: _Path) -> tuple[float, str] | None:
     return None
 
 
-def _path(node: Node, loops: Mapping[str, _Path]) -> _Path:
-    if (
-        node.kind == "call"
-        and node.value == "_[_]"
-        and node.parts[0].path in (("banks",), ("lists",))
-    ):
-        return (*node.parts[0].path, _MEMBER)
+def _path(node: Node, loops: _Loops) -> _Path:
+    """Return the fact that an expression gives. For the highest of some scores, that is one."""
+    if node.kind == "call" and node.value in ("math.@max", "math.@min"):
+        given = node.parts[0].parts if node.parts[0].kind == "list" else node.parts
+        paths = [_path(each, loops) for each in given]
+        return paths[0] if paths and len(set(map(_bounds, paths))) == 1 else ()
+    if node.kind == "call" and node.value == "_[_]":
+        path = _path(node.parts[0], loops)
+        return (*path, _MEMBER) if path in (("banks",), ("lists",)) else ()
     path = () if node.kind == "has" else node.path
-    return (*loops[path[0]], *path[1:]) if path and path[0] in loops else path
+    return (*loops[path[0]].path, *path[1:]) if path and path[0] in loops else path
+
+
+def _constants(node: Node, loops: _Loops) -> Sequence[Any]:
+    """Return the values that an expression takes, if the condition spells them out."""
+    if node.kind == "name" and node.value in loops:
+        return loops[node.value].constants
+    if node.kind == "call" and node.value == "_+_":
+        sides = (_constants(part, loops) for part in node.parts)
+        pairs = islice(product(*sides), _MOST_JOINED)
+        return [a + b for a, b in pairs if isinstance(a, str) and isinstance(b, str)]
+    return [node.value] if node.kind == "constant" else []
+
+
+def _items(node: Node, loops: _Loops) -> list[Any]:
+    return (
+        [e for part in node.parts for e in _constants(part, loops)] if node.kind == "list" else []
+    )
 
 
 def _unknown(value: Any, choices: tuple[str, Collection[str]] | None) -> Iterator[str]:
