@@ -55,8 +55,8 @@ def test_the_policies_and_the_scores_shown_are_the_shipped_ones():
     page, manifest = (DOCS / "policy.md").read_text(), Bundle.open(DEFAULT_BUNDLE).manifest
     shipped, *others = (parse_policy(each, "shown") for each in examples("policy.md", "toml"))
     assert shipped.version == load_policy(None).version
-    for policy in others:
-        check(policy, "shown", Vocabulary(manifest.heads, {}, []))
+    for policy in [*others, parse_policy(*examples("statements.md", "toml"), "shown")]:
+        check(policy, "shown", Vocabulary(manifest.heads, {}, ["scams"]))
     assert all(f"`{name.partition('.')[0]}" in page for name in Facts(Context()).variables())
     for name, score in manifest.scores.items():
         if name.endswith(("auroc", "macro_f1")):
