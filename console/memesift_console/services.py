@@ -21,6 +21,7 @@ from memesift_workers.ingest.readers import HEAVY, LIGHT, Lane, Readers
 from memesift_workers.moderation.reevaluate import AT_ONCE, drain_pending
 from memesift_workers.moderation.rulebook import Rulebook
 from memesift_workers.service.live_bundle import find_live
+from memesift_workers.store import bundles
 from memesift_workers.store.database import Database
 from memesift_workers.store.queries import search
 
@@ -36,6 +37,7 @@ class Services:
         self.database = Database(settings.database_url)
         self.torch = TorchProcess()
         self._pipelines: dict[Lane, Pipeline] = {}
+        self._live: tuple[Row | None, ServingConfig] | None = None
         self._starting = threading.Lock()
         self._light = BoundedThreads(Admission("light", places=32, retry_seconds=2), threads=16)
         # With one thread, copies of a file that come together are read once.
@@ -55,8 +57,13 @@ class Services:
             return await self._heavy.run(lambda: job(self._pipeline(HEAVY)))
 
     def live_config(self) -> ServingConfig:
+        """Return what is served. Opening a bundle verifies its files, so that is done once."""
         with self.database.begin() as connection:
-            return find_live(connection, ServingConfig.from_settings(self.settings))
+            promotion, live = bundles.promotion(connection), self._live
+            if not live or live[0] != promotion:
+                config = find_live(connection, ServingConfig.from_settings(self.settings))
+                live = self._live = (promotion, config)
+        return live[1]
 
     def drain_pending(self, later: BackgroundTasks) -> None:
         """Reevaluate the first pending posts now, and the rest after the answer is sent."""
