@@ -103,6 +103,11 @@ def test_a_draft_must_keep_the_category_that_a_bank_carries():
         read_draft(RULE, "p.toml", Vocabulary(MANIFEST.heads, {"banned": "scam"}, []))
 
 
+def test_a_table_of_thresholds_may_switch_a_risk_off():
+    policy = read_draft("[review]\nhate = 0.5\nabuse = 1\nharm = 1", "p.toml", KNOWN)
+    assert policy.rules["harm"].when == "risk.harm > 1.0"
+
+
 def test_a_released_policy_keeps_its_version():
     assert load_policy(RELEASED / "policy.toml").version == "32253536f2e4"
 

@@ -1,6 +1,7 @@
 """Check a draft before it is applied. A policy that is stored already is only parsed."""
 
 import re
+import tomllib
 from collections.abc import Iterator, Sequence
 
 from memesift_core.errors import UserError
@@ -17,7 +18,7 @@ _COMPUTED_KEY = re.compile(r"""\bmeta\s*\[\s*+[^"']""")
 
 def check(policy: Policy, name: str, known: Vocabulary) -> None:
     """Raise `UserError` for a draft's first mistake. The message calls the file `name`."""
-    for key, rule in policy.rules.items():
+    for key, rule in _written(policy).items():
         if found := mistakes(rule.when, known):
             raise _rule_error(policy, name, key, f": {'; '.join(found)}.")
     for cause in _lost_categories(policy, known):
@@ -31,7 +32,7 @@ def cautions(policy: Policy, known: Vocabulary) -> Iterator[str]:
     A live policy can have mistakes: it may be older than the check, or name a deleted bank.
     """
     yield from _lost_categories(policy, known)
-    for name, rule in policy.rules.items():
+    for name, rule in _written(policy).items():
         yield from (f"In rule `{name}`, {each}." for each in mistakes(rule.when, known))
         for key in _meta_keys(rule):
             if not _is_guarded(key, rule):
@@ -51,6 +52,11 @@ def rules_naming(policy: Policy, fact: str, name: str) -> list[str]:
         if any(each.path == (fact,) for each in nodes)
         and any(each.kind == "constant" and each.value == name for each in nodes)
     ]
+
+
+def _written(policy: Policy) -> dict[str, Rule]:
+    """Return the rules that the file spells out. A `[review]` table may switch one off with 1."""
+    return {name: policy.rules[name] for name in tomllib.loads(policy.source).get("rules", {})}
 
 
 def _lost_categories(policy: Policy, known: Vocabulary) -> Iterator[str]:
