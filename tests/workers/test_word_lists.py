@@ -122,7 +122,7 @@ def test_the_commands(site, store_url, tmp_path):
     policy.write_text(RULE)
     site.post("old", text="free crypto")
     checked = run(home, "policy", "check", policy, database_url=store_url)
-    assert checked.returncode == 0 and "`scams`, which does not exist" in checked.stderr
+    assert checked.returncode == 1 and "no word list `scams`" in checked.stderr
     assert "scams has 2" in succeed(home, "lists", "import", "scams", file, database_url=store_url)
     assert site.actions("old") == ["review"]
     exported = succeed(home, "lists", "export", "scams", database_url=store_url)
