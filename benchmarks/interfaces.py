@@ -81,6 +81,7 @@ def routes(stack: Stack, posts: int, pictures: list[Path]) -> _Work:
         /memes/{key} /memes/{wave} /previews/{shown} /search?q={words} /trends /trends?days=30
         /banks /banks/export?name=timed /policy /log /log?moderator=nobody /login /health
         /policy/history /lists /rescore
+        /users /webhooks /models /changes /changes?words=nothing
         /api/queue /api/verdict?id={post} /api/verdicts?after={number} /api/search?q={words}
         /api/reach?id=stored-10&scope=everywhere /api/reach?id=stored-10&scope=channel
         /api/search?describe={scene} /previews/{shown}/explained?label=harm
