@@ -35,6 +35,7 @@ def form(page, heading):
 
 def expect_saved(page, words):
     expect(page.locator("#saved")).to_contain_text(words)
+    page.wait_for_load_state()
 
 
 def answer(page, words, key="Enter"):
@@ -44,7 +45,7 @@ def answer(page, words, key="Enter"):
 
 def submit_draft(page, source, action="Apply"):
     page.get_by_label("The draft policy").fill(source)
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.get_by_role("button", name=action, exact=True).click()
 
 
@@ -182,6 +183,7 @@ def test_a_word_list_is_made_changed_and_deleted(team, site):
     page.get_by_label("Terms, one").fill("Café\nfree crypto")
     button(page, "Make the list").click()
     expect(page.get_by_role("alert")).to_contain_text("A list's name")
+    expect(page.get_by_label("Terms, one")).to_have_value("Café\nfree crypto")
     page.get_by_label("Name").fill("scams")
     button(page, "Make the list").click()
     expect_saved(page, "Made scams, with 2 terms.")

@@ -9,15 +9,8 @@ from fastapi import APIRouter, BackgroundTasks, Form, HTTPException, Request, Re
 from sqlalchemy import Connection, Row
 
 from memesift_console.access import Admin, Viewer
-from memesift_console.pages.rule_forms import (
-    Field,
-    Number,
-    Stage,
-    after_asking,
-    done,
-    rule_page,
-    uploaded,
-)
+from memesift_console.pages.forms import Field, Number, done, page_with_notice
+from memesift_console.pages.rule_forms import Stage, after_asking, uploaded
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices, Services
 from memesift_core.errors import UserError
@@ -239,7 +232,7 @@ def _list_page(
 ) -> Response:
     with services.database.begin() as connection:
         listed = banks.listed(connection)
-    return rule_page(request, "banks", status, "/banks", banks=listed, draft=draft, problem=problem)
+    return page_with_notice(request, "banks", status, banks=listed, draft=draft, problem=problem)
 
 
 def _bank_page(
@@ -261,4 +254,4 @@ def _bank_page(
         "next": rows[_PAGE:],
         "rules": rules_naming(policy, "banks", bank.name),
     }
-    return rule_page(request, "bank", status, f"/banks/{number}", problem=problem, **values)
+    return page_with_notice(request, "bank", status, problem=problem, **values)

@@ -7,15 +7,8 @@ from fastapi import APIRouter, Form, HTTPException, Request, Response, UploadFil
 from sqlalchemy import Connection, Row
 
 from memesift_console.access import Admin, Viewer
-from memesift_console.pages.rule_forms import (
-    Field,
-    Number,
-    Stage,
-    after_asking,
-    done,
-    rule_page,
-    uploaded,
-)
+from memesift_console.pages.forms import Field, Number, done, page_with_notice
+from memesift_console.pages.rule_forms import Stage, after_asking, uploaded
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices, Services
 from memesift_core.errors import UserError
@@ -182,7 +175,7 @@ def _lists_page(
         "lists": [(each, rules_naming(policy, "lists", each.name)) for each in listed],
         "is_searching": is_searching,
     }
-    return rule_page(request, "lists", status, "/lists", draft=draft, problem=problem, **values)
+    return page_with_notice(request, "lists", status, draft=draft, problem=problem, **values)
 
 
 def _list_page(
@@ -204,5 +197,4 @@ def _list_page(
         "rules": rules_naming(policy, "lists", shown.name),
         "is_searching": is_searching,
     }
-    address = f"/lists/{number}"
-    return rule_page(request, "list", status, address, draft=draft, problem=problem, **values)
+    return page_with_notice(request, "list", status, draft=draft, problem=problem, **values)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from memesift_console.access import Admin, Moderator, Viewer
+from memesift_console.pages.forms import Field, done, page_with_notice
 from memesift_console.pages.policy_history import differences
-from memesift_console.pages.rule_forms import Field, done, rule_page
 from memesift_console.services import AppServices, Services
 from memesift_core.errors import UserError
 from memesift_workers.domain.policy.checks import cautions
@@ -123,7 +123,7 @@ def _page(
         "facts": fact_notes(),
         "known": known,
     }
-    return rule_page(request, "policy", status, "/policy", days=_DAYS, most=_MOST_MEMES, **values)
+    return page_with_notice(request, "policy", status, days=_DAYS, most=_MOST_MEMES, **values)
 
 
 def _sample_statements(policy: Policy) -> dict[str, dict[str, str]]:

@@ -3,10 +3,10 @@
 from difflib import SequenceMatcher
 from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Request, Response
 
 from memesift_console.access import Admin, Viewer
-from memesift_console.pages.rule_forms import Number, done, rule_page
+from memesift_console.pages.forms import Before, Number, done, page_with_notice
 from memesift_console.services import AppServices, Services
 from memesift_workers.moderation.policies import Outdated, roll_back
 from memesift_workers.store import policies
@@ -45,12 +45,12 @@ def history_page(
     request: Request,
     services: AppServices,
     _: Viewer,
-    before: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
+    before: Before = None,
 ) -> Response:
     with services.database.begin() as connection:
         rows, number = policies.history(connection, before, _PAGE + 1), policies.live_id(connection)
     values = {"history": rows[:_PAGE], "has_more": len(rows) > _PAGE, "number": number}
-    return rule_page(request, "policy_history", 200, "/policy/history", **values)
+    return page_with_notice(request, "policy_history", 200, **values)
 
 
 @router.get("/policy/history/{number}")
@@ -83,5 +83,4 @@ def _version(
         old = services.rulebook.policy.starting.source
         old = policies.source(connection, shown.replaced) if shown.replaced else old
     values = {"shown": shown, "number": live, "edits": differences(old, shown.source)}
-    address = f"/policy/history/{number}"
-    return rule_page(request, "policy_version", status, address, problem=problem, **values)
+    return page_with_notice(request, "policy_version", status, problem=problem, **values)

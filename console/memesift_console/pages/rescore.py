@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from memesift_console.access import Admin
-from memesift_console.pages.rule_forms import Field, Number, done, rule_page
+from memesift_console.pages.forms import Field, Number, done, page_with_notice
 from memesift_console.rescoring import carry_on_rescores
 from memesift_console.services import AppServices, Services
 from memesift_core.errors import UserError
@@ -59,4 +59,4 @@ def _page(request: Request, services: Services, status: int = 200, **values: Any
             rescores.newest(connection, _NEWEST),
             services.rulebook.policy.refresh(connection),
         )
-    return rule_page(request, "rescore", status, "/rescore", jobs=jobs, live=live, **values)
+    return page_with_notice(request, "rescore", status, jobs=jobs, live=live, **values)

@@ -1,39 +1,15 @@
-"""What the forms of the policy, the banks, the word lists and the rescore have in common."""
+"""Have the forms of the banks and the word lists ask before a grave change, and read their files."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
-from urllib.parse import quote, unquote
+from typing import Annotated, Literal
 
-from fastapi import Form, Path, Request, Response, UploadFile
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi import Form, Response, UploadFile
+from fastapi.responses import JSONResponse
 
-from memesift_console.rendering import Text, page
 from memesift_core.errors import UserError
 
-Field = Annotated[Text, Form()]
-Number = Annotated[int, Path(ge=0, lt=2**63)]
 # `static/rules.js` sends a form first to `ask` what it would do, and then as `confirmed`.
 Stage = Annotated[Literal["ask", "confirmed"] | None, Form()]
-
-_COOKIE = "memesift_outcome"
-
-
-def done(address: str, outcome: str) -> Response:
-    """Redirect after a change, to a page that says once what was done."""
-    response = RedirectResponse(address, 303)
-    response.set_cookie(_COOKIE, quote(outcome[:600]), 30, address, httponly=True)
-    return response
-
-
-def rule_page(
-    request: Request, template: str, status: int, address: str, **values: Any
-) -> Response:
-    """Render the page at `address`, with the outcome of the change that has led to it."""
-    outcome = unquote(request.cookies.get(_COOKIE, ""))
-    response = page(request, template, status, address=address, outcome=outcome, **values)
-    if outcome:
-        response.delete_cookie(_COOKIE, address)
-    return response
 
 
 def after_asking(

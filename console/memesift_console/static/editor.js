@@ -43,9 +43,8 @@ function start() {
     keep();
   });
 
-  if (history.state?.source && !document.querySelector("#saved")) {
-    [area.value, base.value] = [history.state.source, history.state.base];
-  } else if (document.querySelector("#fault, #backtest")) keep();
+  if (document.querySelector("#saved")) history.replaceState(null, "");
+  if (history.state?.source) [area.value, base.value] = [history.state.source, history.state.base];
   number();
   if (faulty) selectFaultyLine();
   const news = document.querySelector("#fault, #backtest");

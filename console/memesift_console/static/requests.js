@@ -33,7 +33,8 @@ export async function call(address, body) {
 
 // Posts a form's fields, and waits as long as a large file takes.
 export async function send(address, fields) {
-  return JSON.parse(await ask(address, { method: "POST", body: fields, signal: null }));
+  const headers = { Accept: "application/json" };
+  return JSON.parse(await ask(address, { method: "POST", headers, body: fields, signal: null }));
 }
 
 export async function load(address) {

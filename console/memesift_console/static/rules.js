@@ -1,20 +1,12 @@
-// The forms of the section Rules: each is sent once, and a grave one asks first.
+// Before a form with `data-asks` is sent, have the console say what it would do, and ask.
 
 import { confirmed } from "./dialog.js";
+import { submit } from "./forms.js";
 import { element } from "./news.js";
 import { send } from "./requests.js";
 
-const { address } = document.querySelector(".rules").dataset;
-const busy = new Set();
-
-// A page that answers a POST takes its own address, so that Back and Reload send no form again.
-if (location.pathname !== address || document.querySelector("main > .problem")) {
-  history.replaceState(history.state, "", address);
-}
-
-// Has the console say what the form would do, and returns whether to go on.
-async function isAgreed(form, submitter) {
-  const fields = new FormData(form, submitter);
+async function isAgreed(form, button) {
+  const fields = new FormData(form, button);
   fields.set("stage", "ask");
   form.querySelector(".problem")?.remove();
   form.ariaBusy = "true";
@@ -29,21 +21,9 @@ async function isAgreed(form, submitter) {
   }
 }
 
-document.querySelector(".rules").addEventListener("submit", async (event) => {
-  const { target: form, submitter } = event;
-  if (form.method !== "post") return;
-  if (busy.has(form)) return event.preventDefault();
-  busy.add(form);
+document.addEventListener("submit", async (event) => {
+  const { target: form, submitter: button } = event;
   if (!("asks" in form.dataset)) return;
   event.preventDefault();
-  if (!(await isAgreed(form, submitter))) return busy.delete(form);
-  const added = [["stage", "confirmed"], [submitter?.name, submitter?.value]]
-    .filter(([name]) => name)
-    .map(([name, value]) => element("input", "", { type: "hidden", name, value }));
-  form.append(...added);
-  form.submit();
-  for (const each of added) each.remove();
+  if (!form.ariaBusy && (await isAgreed(form, button))) submit(form, button, { stage: "confirmed" });
 });
-// A form can be sent again after Back, or after its answer was given up on and it was edited.
-addEventListener("pageshow", () => busy.clear());
-document.addEventListener("input", (event) => busy.delete(event.target.form));

@@ -5,7 +5,8 @@ from typing import Literal, get_args
 from fastapi import APIRouter, Request, Response
 
 from memesift_console.access import Admin
-from memesift_console.pages.administration.forms import Before, admin_page
+from memesift_console.pages.administration.forms import admin_page
+from memesift_console.pages.forms import Before
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices
 from memesift_workers.store.changes import Area

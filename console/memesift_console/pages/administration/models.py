@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from memesift_console.access import Admin, LoggedInAdmin
-from memesift_console.pages.administration.forms import Before, Field, admin_page, done
+from memesift_console.pages.administration.forms import admin_page
+from memesift_console.pages.forms import Before, Field, done
 from memesift_console.services import AppServices
 from memesift_models.bundles.bundle import ServingConfig
 from memesift_workers.administration import retrain_requests

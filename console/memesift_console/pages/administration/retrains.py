@@ -9,7 +9,8 @@ from fastapi.responses import RedirectResponse
 from markupsafe import Markup
 
 from memesift_console.access import Admin, LoggedInAdmin
-from memesift_console.pages.administration.forms import Number, admin_page
+from memesift_console.pages.administration.forms import admin_page
+from memesift_console.pages.forms import Number
 from memesift_console.rendering import page
 from memesift_console.services import AppServices, Services
 from memesift_workers.administration import retrain_requests

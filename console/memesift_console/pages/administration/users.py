@@ -11,7 +11,8 @@ from sqlalchemy import Connection
 
 from memesift_console.access import Admin, LoggedInAdmin
 from memesift_console.links import password_link
-from memesift_console.pages.administration.forms import Field, Key, Number, admin_page, done
+from memesift_console.pages.administration.forms import Key, admin_page
+from memesift_console.pages.forms import Field, Number, done
 from memesift_console.services import AppServices, Services
 from memesift_workers.administration import accounts
 from memesift_workers.store import login_attempts, sent_forms, users

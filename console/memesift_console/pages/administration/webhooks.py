@@ -6,7 +6,8 @@ from fastapi import APIRouter, Form, Request, Response
 from sqlalchemy import Connection
 
 from memesift_console.access import Admin, LoggedInAdmin
-from memesift_console.pages.administration.forms import Field, Key, Number, admin_page, done
+from memesift_console.pages.administration.forms import Key, admin_page
+from memesift_console.pages.forms import Field, Number, done
 from memesift_console.services import AppServices
 from memesift_workers.domain.verdicts import Action
 from memesift_workers.store import sent_forms
