@@ -119,7 +119,7 @@ def test_a_released_policy_keeps_its_version():
         (f"[review]\nhate = 0.1\nabuse = 0.1\nharm = 0.1\n{RULE}", "hate abuse harm"),
         (f"# ours\n{RULE}", "hate abuse harm"),
         (
-            "[rules.hate]\nwhen = 'risk.hate > 0.1 && partial'\n[rules.harm]\nWhen = 'risk.harm>0.1'",
+            "[rules.hate]\nwhen = 'partial'\n[rules.harm]\nWhen = 'risk.harm>0.1'",
             "harm",
         ),
     ],

@@ -1,4 +1,4 @@
-"""Have the forms of the banks and the word lists ask before a grave change, and read their files."""
+"""Have the forms of banks and word lists ask before a grave change, and read their files."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal
