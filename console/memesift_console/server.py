@@ -31,10 +31,13 @@ from memesift_console.pages import (
     author,
     banks,
     export,
+    lists,
     log,
     meme,
     policy,
+    policy_history,
     queue,
+    rescore,
     search,
     trends,
 )
@@ -62,7 +65,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
     app.include_router(moderations.router, prefix=OPENAI_PREFIX, dependencies=bearer)
     for module in (account, queue, meme, author, search, trends, banks, policy, log, export):
         app.include_router(module.router, include_in_schema=False)
-    for module in administration.MODULES:
+    for module in (policy_history, lists, rescore, *administration.MODULES):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
     app.get("/health", include_in_schema=False)(_health)
