@@ -42,7 +42,7 @@ PAGES = """
     /search?by=author&q=auth /search?by=author&q={number}
     /trends /trends?days=30 /trends?days=90 /transparency /transparency?days=365 /transparency.csv
     /banks /policy /log /log?moderator=nobody /log?moderator=Moderator-3 /login /health
-    /users /webhooks /models /changes /changes?words=nothing
+    /users /webhooks /models /changes /changes?words=nothing /policy/history /lists /rescore
     /api/queue /api/verdict?id={post} /api/verdicts?after={number} /api/search?q={words}
     /api/reach?id=stored-10&scope=everywhere /api/reach?id=stored-10&scope=channel"""
 STORED = "SELECT count(*) FROM memes WHERE starts_with(id, 'stored-')"
@@ -119,10 +119,9 @@ def routes(call: Caller, pictures: list[Path]) -> _Work:
         yield f"POST {address}", lambda a=address: call("POST", a, content=picture())
     yield "POST /search", lambda: call("POST", "/search", files={"picture": picture()})
     yield "POST /api/judge of two copies, POST /api/split", split
-    yield (
-        "POST /banks",
-        lambda: call("POST", "/banks", data={"name": "timed"}, files={"hashes": hashes()}),
-    )
+    [bank] = re.findall(r'href="(/banks/\d+)">timed<', call("GET", "/banks").text)
+    yield "/banks/NUMBER", partial(call, "GET", bank)
+    yield "POST /banks/NUMBER/add", lambda: call("POST", f"{bank}/add", files={"hashes": hashes()})
     for address in ("/policy/backtest", "/policy/apply"):
         draft = {"source": default_source()}
         yield f"POST {address}", partial(call, "POST", address, data=draft)

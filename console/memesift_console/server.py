@@ -31,10 +31,13 @@ from memesift_console.pages import (
     author,
     banks,
     export,
+    lists,
     log,
     meme,
     policy,
+    policy_history,
     queue,
+    rescore,
     search,
     transparency,
     trends,
@@ -75,7 +78,7 @@ def build_app(services: Services) -> SecureASGIMiddleware:
         export,
     ):
         app.include_router(module.router, include_in_schema=False)
-    for module in administration.MODULES:
+    for module in (policy_history, lists, rescore, *administration.MODULES):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
     app.get("/health", include_in_schema=False)(_health)
