@@ -213,7 +213,7 @@ def test_transparency_agrees_with_the_views_and_outlasts_a_delete(busy):
         "decisions_undone": 0,
         **counted(
             busy,
-            """SELECT concat_ws(' ', 'removals_by_category', coalesce(category, '(none)'), source)
+            """SELECT concat_ws(' ', 'removals_by_category', category, source)
                 AS name, count(*) FROM (
                 SELECT DISTINCT ON (id) * FROM history
                 WHERE event = 'verdict' AND action = 'remove' ORDER BY id, revision

@@ -18,7 +18,6 @@ from memesift_workers.store.queries import transparency as queries
 # Each source of a verdict, as the report names it.
 SOURCES = {"policy": "Rule", "bank": "Bank", "moderator": "Moderator", "group": "Copy"}
 _AUTOMATED = ("policy", "bank")
-_NO_CATEGORY = "(none)"
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def measure(connection: Connection, period: Period) -> Transparency:
         if row.change == "restored":
             restored += row.posts
         else:
-            removals.setdefault(row.category or _NO_CATEGORY, Counter())[row.source] += row.posts
+            removals.setdefault(row.category, Counter())[row.source] += row.posts
             over_time[row.start, SOURCES[row.source]] += row.posts
     return Transparency(
         period=period,
