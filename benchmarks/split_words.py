@@ -11,8 +11,9 @@ from memesift.connect import opener
 from memesift_core.settings import load_settings
 from memesift_models.bundles.bundle import ServingConfig
 from memesift_workers.domain.content import Content, Picture
-from memesift_workers.domain.events import Event, KafkaRecord, Message
+from memesift_workers.domain.events import Event, KafkaRecord
 from memesift_workers.domain.judgement import WordScores, judge, texts_to_score
+from memesift_workers.domain.messages import Message
 from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS
 from memesift_workers.domain.policy.facts import Context
 from memesift_workers.domain.verdicts import ImageFinding

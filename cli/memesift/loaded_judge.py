@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from memesift_core.errors import Outage, UserError
-from memesift_workers.domain.events import MAX_PICTURE_BYTES
+from memesift_workers.domain.messages import MAX_PICTURE_BYTES
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.ingest.files import is_address, read_value
 

@@ -14,7 +14,7 @@ from pydantic import AfterValidator
 from memesift_console.navigation import sections_for
 from memesift_core.plurals import counted
 from memesift_models.bundles.manifest import RISKS
-from memesift_workers.domain.events import clean
+from memesift_workers.domain.messages import clean
 from memesift_workers.moderation.shown import MOST_CHANNELS
 from memesift_workers.store.queries.context import MOST_COUNTED
 

@@ -6,14 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memesift_workers.domain.events import (
-    MAX_PICTURE_BYTES,
-    MAX_TEXT,
-    KafkaRecord,
-    Message,
-    as_time,
-    parse,
-)
+from memesift_workers.domain.events import KafkaRecord, parse
+from memesift_workers.domain.messages import MAX_PICTURE_BYTES, MAX_TEXT, Message, as_time
 from tests.pictures import b64
 
 PICTURE = b"\x89PNG\xfb\xff\xfe" * 30

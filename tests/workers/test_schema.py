@@ -1,4 +1,4 @@
-"""The migrations, `tables.py` and the first release's database all give one schema."""
+"""The migrations, `tables/` and the first release's database all give one schema."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor

@@ -3,7 +3,7 @@
 from memesift.connect import this_home
 from memesift_core.errors import UserError
 from memesift_local.store import opened
-from memesift_workers.domain.events import clean
+from memesift_workers.domain.messages import clean
 from memesift_workers.retention.erase import erase
 
 

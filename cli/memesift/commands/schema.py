@@ -3,7 +3,7 @@
 import json
 
 from memesift_core.errors import UserError
-from memesift_workers.domain.events import MessageWithPictures
+from memesift_workers.domain.messages import MessageWithPictures
 from memesift_workers.domain.verdicts import Verdict
 
 

@@ -3,7 +3,8 @@
 import sys
 
 from memesift_core.errors import UserError
-from memesift_workers.domain.events import MAX_PICTURE_BYTES, too_many_bytes
+from memesift_workers.domain.given_pictures import too_many_bytes
+from memesift_workers.domain.messages import MAX_PICTURE_BYTES
 from memesift_workers.ingest.files import find_pictures, is_address, read_value
 
 

@@ -12,7 +12,7 @@ from memesift_console.api.problems import problems
 from memesift_console.rendering import Text
 from memesift_console.services import AppServices
 from memesift_workers.domain.decisions import Scope
-from memesift_workers.domain.events import MAX_PICTURES
+from memesift_workers.domain.messages import MAX_PICTURES
 from memesift_workers.moderation.decide import Conflict, Forbidden, Request, decide, undo
 from memesift_workers.moderation.last_decision import name_of, undo_last
 from memesift_workers.moderation.reach import reach_of

@@ -6,7 +6,7 @@ from fastapi import Depends, Query, Request
 from pydantic import BeforeValidator, Field
 
 from memesift_console.rendering import Text
-from memesift_workers.domain.events import MAX_ID
+from memesift_workers.domain.messages import MAX_ID
 
 Id = Annotated[
     Text,

@@ -11,7 +11,8 @@ from memesift_console.access import Submitter
 from memesift_console.api.problems import ON_EVERY_ROUTE, problems
 from memesift_console.services import AppServices
 from memesift_core.errors import Outage, UserError
-from memesift_workers.domain.events import MAX_TEXT, Event, KafkaRecord, parse
+from memesift_workers.domain.events import Event, KafkaRecord, parse
+from memesift_workers.domain.messages import MAX_TEXT
 from memesift_workers.domain.ordering import API
 from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS
 from memesift_workers.domain.posts import Post

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from memesift_workers.domain.events import MessageWithPictures
+from memesift_workers.domain.messages import MessageWithPictures
 
 MAX_BATCH = 1_000
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from memesift_workers.domain.events import Echoed, Event
+from memesift_workers.domain.events import Event
+from memesift_workers.domain.messages import Echoed
 from memesift_workers.domain.ordering import admit_pictures
 from memesift_workers.domain.policy.facts import Context
 from memesift_workers.domain.posts import PICTURE_FIELDS, Post

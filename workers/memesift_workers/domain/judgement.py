@@ -8,7 +8,8 @@ from memesift_core.errors import Rejected
 from memesift_models.bundles.manifest import Manifest
 from memesift_models.text.language_code import first_language
 from memesift_workers.domain.content import Content
-from memesift_workers.domain.events import Event, no_content
+from memesift_workers.domain.events import Event
+from memesift_workers.domain.given_pictures import no_content
 from memesift_workers.domain.policy.facts import Context
 from memesift_workers.domain.posts import PICTURE_FIELDS, PictureState
 from memesift_workers.domain.verdicts import Error, Finding, ImageFinding, rejected

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from memesift_core.errors import Rejected
-from memesift_workers.domain.events import Echoed, clean
+from memesift_workers.domain.messages import Echoed, clean
 from memesift_workers.domain.statements import Source, Statement
 
 Action = Literal["allow", "review", "remove"]

@@ -8,8 +8,8 @@ from memesift_models.serving.analysis import Subject, name_scores
 from memesift_workers import metrics
 from memesift_workers.domain.analyses import Analysis, NewAnalysis
 from memesift_workers.domain.content import Picture
-from memesift_workers.domain.events import clean
 from memesift_workers.domain.grouping.margins import Line, margin_words, sort_lines
+from memesift_workers.domain.messages import clean
 from memesift_workers.domain.policy.facts import Context
 from memesift_workers.domain.posts import PICTURE_FIELDS
 from memesift_workers.domain.verdicts import Error, ImageFinding

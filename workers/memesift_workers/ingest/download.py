@@ -11,7 +11,8 @@ from functools import cache
 import httpx
 
 from memesift_core.errors import Rejected
-from memesift_workers.domain.events import MAX_PICTURE_BYTES, too_many_bytes
+from memesift_workers.domain.given_pictures import too_many_bytes
+from memesift_workers.domain.messages import MAX_PICTURE_BYTES
 
 SECONDS = 15.0
 MAX_REDIRECTS = 5

@@ -9,7 +9,8 @@ from functools import cached_property
 from memesift_core.errors import Rejected
 from memesift_workers import metrics
 from memesift_workers.domain.apply_event import is_barred
-from memesift_workers.domain.events import Event, GivenPicture
+from memesift_workers.domain.events import Event
+from memesift_workers.domain.given_pictures import GivenPicture
 from memesift_workers.domain.posts import Post
 from memesift_workers.ingest.download import TooSlow, download_all
 

@@ -11,8 +11,8 @@ from memesift_core.errors import Outage, Rejected
 from memesift_models.bundles.manifest import Manifest
 from memesift_models.serving.analysis import Analyses, Analyzer, Subject, name_scores
 from memesift_workers import metrics
-from memesift_workers.domain.events import MAX_TEXT
 from memesift_workers.domain.judgement import WordScores
+from memesift_workers.domain.messages import MAX_TEXT
 
 # An input is rejected only after this many failures in a row, which a chance crash will not cause.
 _TRIES = 3

@@ -8,7 +8,8 @@ from dataclasses import replace
 import stamina
 
 from memesift_core.errors import Outage, Rejected
-from memesift_workers.domain.events import MAX_PICTURE_BYTES, Event, KafkaRecord, parse
+from memesift_workers.domain.events import Event, KafkaRecord, parse
+from memesift_workers.domain.messages import MAX_PICTURE_BYTES
 from memesift_workers.domain.verdicts import Verdict
 from memesift_workers.ingest.files import is_address, read_value
 from memesift_workers.ingest.pipeline import BATCH, Pipeline

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row
 
 from memesift_core.errors import UserError
 from memesift_models.bundles.adjustments import as_logits, as_scores
-from memesift_workers.domain.action import worst_action
+from memesift_workers.domain.outcomes import worst_action
 from memesift_workers.domain.policy.default import DEFAULT_THRESHOLDS
 from memesift_workers.domain.policy.policy import Policy
 from memesift_workers.domain.policy.thresholds import adjustable_risks, with_thresholds

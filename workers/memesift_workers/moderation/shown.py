@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Row
 
-from memesift_workers.domain.action import EDITED
+from memesift_workers.domain.outcomes import EDITED
 from memesift_workers.moderation.decide import Seen
 from memesift_workers.store import cards, history, posts, reports
 from memesift_workers.store.queries.context import AuthorRecord, author_record, channels_of

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from memesift_core.errors import UserError
 from memesift_core.plurals import counted
 from memesift_models.text.terms import spaced
-from memesift_workers.domain.events import clean
+from memesift_workers.domain.messages import clean
 from memesift_workers.store import changes, list_searches, word_lists
 from memesift_workers.store.locks import Lock, lock
 

@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping
 from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
-from memesift_workers.domain.events import Event, KafkaRecord, Message
+from memesift_workers.domain.events import Event, KafkaRecord
+from memesift_workers.domain.messages import Message
 from memesift_workers.domain.ordering import EARLY_DELETE_MS
 from memesift_workers.store.database import delete_older, sql
 from memesift_workers.store.locks import LOCK_SPACE

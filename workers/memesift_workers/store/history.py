@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, Row
 
 from memesift_workers.domain.circumstances import category_in
-from memesift_workers.domain.events import as_time
+from memesift_workers.domain.messages import as_time
 from memesift_workers.domain.posts import Post
 from memesift_workers.store import tallies
 from memesift_workers.store.bulk import as_bytea

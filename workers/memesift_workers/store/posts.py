@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from pydantic_core import to_json
 from sqlalchemy import Connection, Row, select
 
-from memesift_workers.domain.events import as_time
+from memesift_workers.domain.messages import as_time
 from memesift_workers.domain.ordering import OrderCursor
 from memesift_workers.domain.policy.facts import Context, Facts
 from memesift_workers.domain.policy.policy import Fired

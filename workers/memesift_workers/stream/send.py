@@ -7,7 +7,8 @@ from contextlib import closing
 
 from kafka.errors import MessageSizeTooLargeError
 
-from memesift_workers.domain.events import MAX_PICTURE_BYTES, too_many_bytes
+from memesift_workers.domain.given_pictures import too_many_bytes
+from memesift_workers.domain.messages import MAX_PICTURE_BYTES
 from memesift_workers.ingest.files import read_value
 from memesift_workers.stream.brokers import Brokers
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memesift_models.ocr.reader import Place, Reading
-from memesift_workers.domain.events import clean
+from memesift_workers.domain.messages import clean
 
 # Matches a user's handle, a web address or a forum's name.
 HANDLE = re.compile(

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from memesift_core.errors import UserError
 from memesift_core.frozen import Frozen
 from memesift_core.toml_file import read_toml
-from memesift_workers.domain.events import clean
+from memesift_workers.domain.messages import clean
 from memesift_workers.domain.statements import Circumstances, Ground, Source, Statement
 
 Phrase = Literal[
