@@ -37,6 +37,8 @@ VIEWS += ("history", "reports")
 # What needs no model. `Caller` fills in the names in braces.
 PAGES = """
     / /?reason=hate /?reason=reported /?emotion=fear /?channel=channel-{number} /queue/cards
+    /?language=de /?reason=escalated /authors?name=author-{number}
+    /authors?name=author-{number}&flagged=true
     /memes/{key} /memes/{wave} /memes/{text} /memes/{several}
     /search?q={words} /search?q={phrase} /search?q={words}&before={older} /search?q=author-{number}
     /search?by=author&q=auth /search?by=author&q={number}
