@@ -11,6 +11,7 @@ from memesift_workers.retention.erase import erase, prune_posts
 from memesift_workers.retention.sweep import sweep
 from memesift_workers.store import feed, parked
 from memesift_workers.store.database import Database
+from tests.pictures import b64
 from tests.site import Site, picture
 
 OWNER = {"author": "quokka author", "post_id": "quokka post"}
@@ -57,6 +58,28 @@ def test_a_delete_leaves_no_content_even_after_a_replay(site):
     site.send("a", None)
     site.deliver(faulty)
     assert traces(site) == []
+
+
+@pytest.mark.parametrize("ending", ["delete", "prune", "erase"])
+@pytest.mark.parametrize("pictures", [0, 2])
+def test_a_post_of_text_or_of_several_pictures_leaves_nothing(site, pictures, ending):
+    images = [{"base64": b64(picture(f"quokka picture {n}", 5 + n))} for n in range(pictures)]
+    text = "a quokka text that is long enough to start a wave of its own"
+    site.send("a", {"images": images, "text": text, "link": "https://example.org/quokka"})
+    site.send("a", {"event": "report", "reporter": "quokka reporter", "meta": "quokka ticket"})
+    site.allow("a")
+    site.published()
+    if ending == "delete":
+        site.send("a", None)
+    elif ending == "prune":
+        site.call(prune_posts, 0)
+    else:
+        erase(site.database, ["a"], [], [])
+    site.call(sweep)
+    # Until a post is erased, a decision keeps the caption that it was made on.
+    kept = [] if ending == "erase" else site.column("SELECT caption FROM analyses")
+    assert len(kept) <= 1
+    assert [line for line in traces(site) if not any(each in line for each in kept)] == []
 
 
 def test_a_deleted_posts_earlier_verdicts_keep_their_places_in_the_feed(site):
