@@ -50,7 +50,7 @@ class BareStream(Stack):
         self.broker.kill()
         self.broker.wait()
 
-    def start_worker(self, variables=(), **settings):
+    def start_worker(self, variables=(), wait=True, **settings):
         ours = environment(
             self.home, database_url=self.facts["database_url"], threads=1, **settings
         )
@@ -58,7 +58,8 @@ class BareStream(Stack):
             self.worker = subprocess.Popen(
                 [*COMMAND, "worker"], env=ours | dict(variables), stderr=log
             )
-        eventually(self.is_ready)
+        if wait:
+            eventually(self.is_ready)
 
     def is_ready(self):
         assert self.worker.poll() is None, f"the worker has exited: {self.log.read_text()}"

@@ -246,7 +246,8 @@ class Chaos:
             said = self.stack.verdicts.by_id[row["id"]]
             highest = max(said, key=lambda verdict: verdict["revision"])
             assert all(highest[name] == row[name] for name in COMPARED), (highest, row)
-            assert len({json.dumps(v) for v in said}) == len({v["revision"] for v in said})
+            distinct = {json.dumps(verdict, sort_keys=True) for verdict in said}
+            assert len(distinct) == len({verdict["revision"] for verdict in said}), said
             gone = [v["revision"] for v in said if v["status"] == "deleted"]
             assert not gone or min(gone) == row["revision"], f"{row['id']} came back"
 

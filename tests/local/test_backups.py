@@ -47,7 +47,7 @@ def test_a_plain_role_restores_on_postgres_16_and_backs_up_again(tmp_path, monke
         backups.restore(home_on(url, tmp_path), DUMP)
         assert value(url, "SHOW server_version").startswith("16.")
         assert value(url, "SELECT count(*) FROM items WHERE origin = 'stream'") == 15
-        may_decide = "'public', 'decide(text, text, text, text, text)', 'EXECUTE'"
+        may_decide = "'public', 'decide(text, text, text, text, text, int)', 'EXECUTE'"
         assert not value(url, f"SELECT has_function_privilege({may_decide})")
         backups.back_up(home_on(url, tmp_path), tmp_path / "again.dump")
         assert (tmp_path / "again.dump").stat().st_size > DUMP.stat().st_size / 2

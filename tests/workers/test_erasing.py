@@ -79,6 +79,7 @@ def test_a_post_of_text_or_of_several_pictures_leaves_nothing(site, pictures, en
     # Until a post is erased, a decision keeps the caption that it was made on.
     kept = [] if ending == "erase" else site.column("SELECT caption FROM analyses")
     assert len(kept) <= 1
+    kept += [each.encode().hex() for each in kept]  # its preview
     assert [line for line in traces(site) if not any(each in line for each in kept)] == []
 
 

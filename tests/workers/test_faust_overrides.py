@@ -108,7 +108,7 @@ def test_nothing_is_lost_when_logs_are_cut_back(fresh, worker, first):
         if worker == "running":
             fresh.worker.send_signal(signal.SIGCONT)
         else:
-            fresh.start_worker()
+            fresh.start_worker(wait=False)  # it is not ready while the lock holds its first batch
         eventually(lambda: f"may be cut partition={refilled} " in fresh.log.read_text(), 60)
 
     fresh.verdicts.wait(new, seconds=60)
