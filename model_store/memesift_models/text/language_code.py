@@ -7,6 +7,7 @@ import regex
 
 from memesift_models.text.folding import visible
 from memesift_models.text.markup import without_html
+from memesift_models.text.recent import for_recent_texts
 
 _ENOUGH = 4_000
 # The detector refuses control characters. Handles and links are in no language.
@@ -20,6 +21,7 @@ def first_language(texts: Iterable[str | None]) -> str | None:
     return next(filter(None, map(language_of, filter(None, texts))), None)
 
 
+@for_recent_texts
 def language_of(text: str) -> str | None:
     """Return the ISO 639-1 code of the language that a text starts in, or None if in doubt."""
     words = _NOT_WORDS.sub(" ", visible(without_html(text[:_ENOUGH])))

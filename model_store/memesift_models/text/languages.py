@@ -11,6 +11,7 @@ import numpy as np
 
 from memesift_core.cache import cached
 from memesift_models.text.captions import letters
+from memesift_models.text.recent import for_recent_texts
 from memesift_models.text.spelling import english, is_word
 
 # The languages in the Latin script whose word counts wordfreq has.
@@ -28,6 +29,7 @@ _CLOSE_CALL = 0.7
 _STRANGE_WORDS, _STRANGE_SHARE = 5, 0.7
 
 
+@for_recent_texts
 def has_other_script(text: str) -> bool:
     """Tell whether a text has more non-Latin letters than an emoticon or a formula would."""
     if text.isascii():
@@ -37,6 +39,7 @@ def has_other_script(text: str) -> bool:
     return other >= 3 or other >= max(2, 0.3 * len(bare))
 
 
+@for_recent_texts
 def has_other_language(text: str) -> bool:
     """Tell whether a run of the words is far likelier in another language, or belongs to none."""
     words = _WORD.findall(_unaccented(text))

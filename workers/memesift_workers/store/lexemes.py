@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from memesift_models.text.recent import for_recent_texts
 from memesift_models.text.search_words import Term, parse_search, stem, words_of
 
 # Postgres keeps no later position and no more for one word, and refuses a vector of over 1 MB.
@@ -21,6 +22,7 @@ _COMMON_WORDS = """
 _COMMON = frozenset(_COMMON_WORDS.split())
 
 
+@for_recent_texts
 def as_tsvector(text: str) -> str:
     positions: dict[str, list[str]] = defaultdict(list)
     words = words_of(text)
