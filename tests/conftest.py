@@ -33,7 +33,7 @@ for name in [name for name in os.environ if name.upper().startswith("MEMESIFT_")
 def pytest_collection_modifyitems(items):
     for item in items:
         needs_kafka = {"stack", "bare_stream"} & set(item.fixturenames)
-        if needs_kafka or item.path.parent.name in ("models", "trainer", "local"):
+        if needs_kafka or item.path.parent.name in ("models", "trainer", "local", "console"):
             item.add_marker("slow")
 
 
