@@ -129,3 +129,18 @@ def test_short_foreign_captions_on_one_template_are_other_memes(tmp_path, databa
     assert len({each["copy_group"] for each in verdicts}) == 3
     with closing(Database(database)) as store:
         assert Site(store).sql("SELECT * FROM variants") == []
+
+
+@pytest.mark.parametrize(
+    ("words", "marginal"),
+    [
+        ("memelord42 Follow", True),
+        ("9:41 jokesdaily 87%", True),
+        ("Raus now", False),
+        ("Raus 88", False),
+    ],
+)
+def test_a_header_as_tall_as_the_caption_is_marginal_only_if_it_holds_a_name(words, marginal):
+    places = (Place(60, 12, 260, 34, 22), Place(50, 400, 450, 424, 24))
+    lines = sort_lines(Reading((words, "GOOD MORNING"), places=places), (500, 500))
+    assert [line.marginal for line in lines] == [marginal, False]

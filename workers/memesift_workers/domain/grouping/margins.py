@@ -127,6 +127,10 @@ def _may_be_marginal(text: str, place: Place, tallest: float, size: tuple[int, i
         return False  # a centred line is a caption, even if it has only interface words
     if not content:
         return small or (modest and near_border)
+    # A header such as "jokesdaily Follow" may be as tall as a screenshot's small caption.
+    is_header = len(content) == 1 < len(text.split()) and bool(_NAME.search(content[0]))
+    if is_header and modest and near_border:
+        return True
     return small and (near_border or bool(_SITE.search(text)))
 
 
