@@ -29,6 +29,8 @@ def card_of(page, id_):
 
 
 def button(within, name):
+    """Find a button once its page has loaded, for a press before that would miss the scripts."""
+    getattr(within, "page", within).wait_for_load_state()
     return within.get_by_role("button", name=name)
 
 

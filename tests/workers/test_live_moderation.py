@@ -142,7 +142,7 @@ def test_the_running_counts_equal_a_recount(stack):
         ),
         "SELECT id, waiting FROM cards": f"SELECT card, count(*) {live} AND card > '' GROUP BY 1",
         "SELECT action, sum(posts) FROM tallies GROUP BY 1 HAVING sum(posts) <> 0": (
-            f"SELECT action, count(*) {live} AND status <> 'deleted' GROUP BY 1"
+            "SELECT action, count(*) FROM counted_verdicts GROUP BY 1"  # deleted posts count too
         ),
     }.items():
         assert stack.sql(f"({kept} EXCEPT {recount}) UNION ({recount} EXCEPT {kept})") == []
