@@ -1,6 +1,6 @@
 """Work out what a post holds after a message, which may leave out what stays the same."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from memesift_workers.domain.events import Event
@@ -40,12 +40,13 @@ def content_after(before: Post | None, event: Event, given: tuple[Picture, ...] 
     """
     message = event.message
     new = Content(_echoed(message), message.text, given or (), event.lists_pictures)
+    whole = replace(new, text=new.text or None)
     if before is None or before.finding.status == "deleted" or event.error:
-        return _merged(new, new, new)
+        return whole
     if admit_pictures(before.cursor, event):
         return _merged(new, _stored(before), new)
     if given:
-        return _merged(new, new, new)
+        return whole
     stored = _stored(before)
     return _merged(stored, new, stored if given is None else new)
 

@@ -55,8 +55,9 @@ def judge_posts(
     unscored = []
     for each in fetched:
         event, pictures = each.event, pictures_of(each, analyses)
-        has_content = not each.is_barred and (event.message.event == "post" or pictures)
-        content = content_after(stored.get(event.id), event, pictures) if has_content else None
+        content = (
+            content_after(stored.get(event.id), event, pictures) if _has_content(each) else None
+        )
         unscored.append((event, pictures, content))
     texts = {
         text for event, _, content in unscored if content for text in texts_to_score(event, content)
@@ -77,6 +78,9 @@ def judge_posts(
 
 
 def needs_models(fetched: Fetched) -> bool:
-    event = fetched.event
-    is_post = event.message.event == "post" or fetched.pictures
-    return bool(is_post and not (event.error or fetched.is_barred))
+    return _has_content(fetched) and not fetched.event.error
+
+
+def _has_content(fetched: Fetched) -> bool:
+    is_post = fetched.event.message.event == "post" or bool(fetched.pictures)
+    return is_post and not fetched.is_barred

@@ -13,8 +13,21 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.schema import SchemaItem
 
 from memesift_workers.store.tables.columns import CLOCK, JSON, NOW, TIME, metadata, serial
+
+
+def _record_position() -> list[SchemaItem]:
+    """Return the columns that say where a message lay, by which it is stored only once."""
+    return [
+        Column("topic", Text, nullable=False),
+        Column("partition", Integer, nullable=False),
+        Column("offset", BigInteger, nullable=False),
+        Column("timestamp_ms", BigInteger, nullable=False),
+        UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
+    ]
+
 
 # Messages that came over HTTP, and wait for a worker. `key` is the message's id.
 inbox = Table(
@@ -41,10 +54,7 @@ parked = Table(
     serial(),
     Column("item_key", LargeBinary, nullable=False),
     Column("author_key", LargeBinary),
-    Column("topic", Text, nullable=False),
-    Column("partition", Integer, nullable=False),
-    Column("offset", BigInteger, nullable=False),
-    Column("timestamp_ms", BigInteger, nullable=False),
+    *_record_position(),
     Column("key", LargeBinary),
     Column("value", LargeBinary, nullable=False),
     Column("taken_until", TIME, nullable=False, server_default=NOW),
@@ -53,7 +63,6 @@ parked = Table(
     # The pictures that have been fetched, whose addresses may expire while the message waits.
     Column("downloaded", ARRAY(LargeBinary)),
     Column("created_at", TIME, nullable=False, server_default=NOW),
-    UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
     Index("parked_addresses", "id", postgresql_where=text("heavy_sha256 IS NULL")),
     Index("parked_heavy_sha256_idx", "heavy_sha256", "id"),
     Index("parked_item_key_idx", "item_key"),
@@ -68,14 +77,10 @@ early_events = Table(
     Column("found_posts", Boolean, nullable=False),
     Column("is_delete", Boolean, nullable=False),
     Column("reporter", Text),
-    Column("topic", Text, nullable=False),
-    Column("partition", Integer, nullable=False),
-    Column("offset", BigInteger, nullable=False),
-    Column("timestamp_ms", BigInteger, nullable=False),
+    *_record_position(),
     Column("digest", Text, nullable=False),
     Column("message", JSON, nullable=False),
     Column("created_at", TIME, nullable=False, server_default=NOW),
-    UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
     Index("early_events_by_post", "post_key"),
     Index("early_events_by_age", "created_at"),
 )
@@ -87,15 +92,11 @@ dead_letters = Table(
     serial(),
     Column("item_key", LargeBinary, nullable=False),
     Column("item_id", Text, nullable=False),
-    Column("topic", Text, nullable=False),
-    Column("partition", Integer, nullable=False),
-    Column("offset", BigInteger, nullable=False),
-    Column("timestamp_ms", BigInteger, nullable=False),
+    *_record_position(),
     Column("key", LargeBinary),
     Column("value", LargeBinary),
     Column("error", JSON, nullable=False),
     Column("created_at", TIME, nullable=False, server_default=NOW),
-    UniqueConstraint("topic", "partition", "offset", "timestamp_ms"),
     Index("dead_letters_created_at_idx", "created_at"),
     Index("dead_letters_item_key_idx", "item_key"),
 )
